@@ -1,0 +1,119 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+)
+
+// Code is the stable name of a kind of failure. It is an error, so that errors.Is(err, action.StaleRef) works.
+type Code string
+
+// The codes. The HTTP API returns them as "reason".
+const (
+	InvalidRequest      Code = "invalid_request"
+	KindRequired        Code = "kind_required"
+	SelectorUnsupported Code = "selector_unsupported"
+	NavigationBlocked   Code = "navigation_blocked"
+	Forbidden           Code = "forbidden"
+	EvaluateDisabled    Code = "evaluate_disabled"
+	TargetIDMismatch    Code = "target_id_mismatch"
+	NotFound            Code = "not_found" // a tab, profile, node, sandbox, dialog or file
+	Conflict            Code = "conflict"  // ambiguous, or already there
+	NotRunning          Code = "not_running"
+	NoDisplay           Code = "no_display_for_headed_profile"
+	HandedOff           Code = "handed_off" // a person has control
+	TooLarge            Code = "too_large"
+	Exhausted           Code = "exhausted" // no room: sandboxes, ports, disk or a queue
+	Unsupported         Code = "unsupported"
+	Unavailable         Code = "unavailable" // the browser, engine or node cannot be reached or started; nothing was done
+	Interrupted         Code = "interrupted" // contact was lost, and the action may have run
+	StaleRef            Code = "stale_ref"
+	ElementNotFound     Code = "element_not_found"
+	NotActionable       Code = "not_actionable" // hidden, covered, disabled or moving
+	NavigationFailed    Code = "navigation_failed"
+	TabCrashed          Code = "tab_crashed"
+	ScriptFailed        Code = "script_failed"
+	Timeout             Code = "timeout"
+	Canceled            Code = "canceled"
+	Failed              Code = "failed"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// HTTPStatus is the status that the HTTP API answers with.
+func (c Code) HTTPStatus() int {
+	switch c {
+	case InvalidRequest, KindRequired, SelectorUnsupported, NavigationBlocked:
+		return http.StatusBadRequest
+	case Forbidden, EvaluateDisabled, TargetIDMismatch:
+		return http.StatusForbidden
+	case NotFound:
+		return http.StatusNotFound
+	case Conflict, NotRunning, NoDisplay, HandedOff:
+		return http.StatusConflict
+	case TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case Unsupported:
+		return http.StatusNotImplemented
+	case Exhausted:
+		return http.StatusInsufficientStorage
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// Error is the type of every error that the controller returns.
+type Error struct {
+	Code Code `json:"code"`
+	// Message gives the cause and the next step. It holds no secret and no page text.
+	Message string `json:"message"`
+	// PageText is detail that a page supplied, such as an exception or a covering element's name. It is untrusted.
+	PageText string `json:"pageText,omitempty"`
+	// Route and Notes are as in [Result], so far as the request got.
+	Route Route    `json:"route,omitzero"`
+	Notes []string `json:"notes,omitempty"`
+
+	Cause error `json:"-"`
+}
+
+// Errorf makes an [Error]. Like [fmt.Errorf], it wraps the operand of %w.
+func Errorf(code Code, format string, args ...any) *Error {
+	err := fmt.Errorf(format, args...)
+	return &Error{Code: code, Message: err.Error(), Cause: errors.Unwrap(err)}
+}
+
+// WithPageText sets PageText and returns e.
+func (e *Error) WithPageText(text string) *Error {
+	e.PageText = text
+	return e
+}
+
+func (e *Error) Error() string {
+	if e.PageText == "" {
+		return e.Message
+	}
+	return e.Message + "\n" + e.PageText
+}
+
+// Is reports whether target is e's [Code].
+func (e *Error) Is(target error) bool { return target == e.Code }
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// AsError returns a copy of the [Error] in err's chain, or else describes err as one. err must not be nil.
+func AsError(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		clone := *known
+		return &clone
+	}
+	code := Failed
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		code = Timeout
+	case errors.Is(err, context.Canceled):
+		code = Canceled
+	}
+	return &Error{Code: code, Message: err.Error(), Cause: err}
+}

@@ -1,0 +1,151 @@
+package action
+
+var inputSpecs = []*Spec{
+	declare[Click, *PageReply](Spec{Help: "Click an element", Kind: "click", CLI: "click <ref>", Example: "e5 --double"}),
+	declare[ClickCoords, *PageReply](Spec{Help: "Click a point of the viewport", Kind: "clickCoords", CLI: "click-coords <x> <y>", Example: "120 340"}),
+	declare[Type, *InputReply](Spec{Help: "Replace a field's text", Kind: "type", CLI: "type <ref> <text>", Example: "e3 'hello' --submit"}),
+	declare[InsertText, *PageReply](Spec{Help: "Insert text at the caret", Kind: "insertText"}),
+	declare[Press, *PageReply](Spec{Help: "Press a key or a chord", Kind: "press", CLI: "press <key>", Example: "Control+a"}),
+	declare[Hover, *PageReply](Spec{Help: "Move the mouse over an element", Kind: "hover", CLI: "hover <ref>", Example: "e5"}),
+	declare[ScrollIntoView, *PageReply](Spec{Help: "Scroll an element into view", Kind: "scrollIntoView", CLI: "scrollintoview <ref>", Example: "e5"}),
+	declare[Select, *InputReply](Spec{Help: "Choose options by value or label", Kind: "select", CLI: "select <ref> <values...>", Example: "e7 Red Green"}),
+	declare[Drag, *PageReply](Spec{Help: "Drag one element onto another", Kind: "drag", CLI: "drag <startRef> <endRef>", Example: "e5 e9"}),
+	declare[Fill, *InputReply](Spec{Help: "Set several fields of a form", Kind: "fill", CLI: "fill", Example: `--fields '[{"ref":"e3","value":"Ada"}]'`}),
+	declare[Highlight, *PageReply](Spec{Help: "Outline an element for a moment", HTTP: "POST /highlight", CLI: "highlight <ref>", Example: "e5", ReadOnly: true}),
+	declare[Upload, *InputReply](Spec{Help: "Give files to a file input, or to the next file chooser", Tool: "upload", HTTP: "POST /hooks/file-chooser", CLI: "upload <paths...>", Example: "report.pdf --ref e4", Timeout: transfer}),
+}
+
+// Click clicks the element that Ref or Selector names.
+type Click struct {
+	Ref         string   `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
+	Selector    string   `json:"selector,omitempty" help:"CSS selector"`
+	DoubleClick bool     `json:"doubleClick,omitempty" flag:"double" help:"Click twice"`
+	Button      string   `json:"button,omitempty" enum:"left,right,middle" help:"Mouse button"`
+	Modifiers   []string `json:"modifiers,omitempty" enum:"Alt,Control,ControlOrMeta,Meta,Shift" help:"Keys to hold"`
+	DelayMs     int      `json:"delayMs,omitempty" min:"0" max:"5000" help:"How long to hold it down"`
+}
+
+// ClickCoords clicks a point, in CSS pixels of the viewport.
+type ClickCoords struct {
+	X           float64 `json:"x" is:"given" min:"0" help:"CSS pixels from the left"`
+	Y           float64 `json:"y" is:"given" min:"0" help:"CSS pixels from the top"`
+	DoubleClick bool    `json:"doubleClick,omitempty" flag:"double" help:"Click twice"`
+	Button      string  `json:"button,omitempty" enum:"left,right,middle" help:"Mouse button"`
+	DelayMs     int     `json:"delayMs,omitempty" min:"0" max:"5000" help:"How long to hold it down"`
+}
+
+// Type replaces the content of the element that Ref or Selector names. Empty Text clears it.
+type Type struct {
+	Ref      string `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
+	Selector string `json:"selector,omitempty" help:"CSS selector"`
+	Text     string `json:"text" is:"given" help:"The text; dates and times in ISO form"`
+	Submit   bool   `json:"submit,omitempty" help:"Then press Enter"`
+	Slowly   bool   `json:"slowly,omitempty" help:"Press a key for each character"`
+}
+
+// InsertText inserts text where the focus is.
+type InsertText struct {
+	Text string `json:"text" is:"required" help:"The text"`
+}
+
+// Press presses a key where the focus is.
+type Press struct {
+	Key     string `json:"key" is:"required" max:"128" help:"Such as Enter or Control+a"`
+	DelayMs int    `json:"delayMs,omitempty" min:"0" max:"5000" help:"How long to hold it down"`
+}
+
+// Hover moves the mouse to the element that Ref or Selector names.
+type Hover struct {
+	Ref      string `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
+	Selector string `json:"selector,omitempty" help:"CSS selector"`
+}
+
+// ScrollIntoView scrolls to the element that Ref or Selector names.
+type ScrollIntoView Hover
+
+// Select chooses options of the select that Ref or Selector names.
+type Select struct {
+	Ref      string   `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
+	Selector string   `json:"selector,omitempty" help:"CSS selector"`
+	Values   []string `json:"values" is:"required" help:"Options' values or labels"`
+}
+
+// Drag drags one element onto another. Each is named by a ref or a selector.
+type Drag struct {
+	StartRef      string `json:"startRef,omitempty" is:"ref" help:"What to drag"`
+	EndRef        string `json:"endRef,omitempty" is:"ref" help:"Where to drop it"`
+	StartSelector string `json:"startSelector,omitempty" tool:"-" help:"What to drag, by CSS selector"`
+	EndSelector   string `json:"endSelector,omitempty" tool:"-" help:"Where to drop it, by CSS selector"`
+}
+
+// FillField is one field of a [Fill].
+type FillField struct {
+	Ref  string `json:"ref" is:"required,ref"`
+	Type string `json:"type,omitempty" tool:"-" max:"64"`
+	// Value is "true" or "false" for a checkbox or a radio button. JSON booleans and numbers are read as text.
+	Value string `json:"value"`
+}
+
+// Fill sets fields in order.
+type Fill struct {
+	Fields []FillField `json:"fields" is:"required" help:"A checkbox or radio takes true or false"`
+}
+
+// Highlight outlines an element.
+type Highlight struct {
+	Ref string `json:"ref" is:"required,ref" help:"Element's ref from a snapshot"`
+}
+
+// Upload attaches files. With no Ref, InputRef or Element it arms the tab's next file chooser.
+type Upload struct {
+	Paths    []string `json:"paths" is:"required" max:"256" help:"Files in the uploads folder"`
+	Ref      string   `json:"ref,omitempty" is:"ref" help:"Element to click, which opens a file chooser"`
+	InputRef string   `json:"inputRef,omitempty" is:"ref" help:"Ref of a file input"`
+	Element  string   `json:"element,omitempty" help:"CSS selector of a file input"`
+}
+
+func (Click) action() string          { return "click" }
+func (ClickCoords) action() string    { return "clickCoords" }
+func (Type) action() string           { return "type" }
+func (InsertText) action() string     { return "insertText" }
+func (Press) action() string          { return "press" }
+func (Hover) action() string          { return "hover" }
+func (ScrollIntoView) action() string { return "scrollIntoView" }
+func (Select) action() string         { return "select" }
+func (Drag) action() string           { return "drag" }
+func (Fill) action() string           { return "fill" }
+func (Highlight) action() string      { return "highlight" }
+func (Upload) action() string         { return "upload" }
+
+func (p Click) check() error          { return oneOf("ref", p.Ref, "selector", p.Selector) }
+func (p Type) check() error           { return oneOf("ref", p.Ref, "selector", p.Selector) }
+func (p Hover) check() error          { return oneOf("ref", p.Ref, "selector", p.Selector) }
+func (p ScrollIntoView) check() error { return Hover(p).check() }
+func (p Select) check() error         { return oneOf("ref", p.Ref, "selector", p.Selector) }
+
+func (p Drag) check() error {
+	if err := oneOf("startRef", p.StartRef, "startSelector", p.StartSelector); err != nil {
+		return err
+	}
+	return oneOf("endRef", p.EndRef, "endSelector", p.EndSelector)
+}
+
+// ChangedValue is a field whose value, read back, is not the one that was entered.
+type ChangedValue struct {
+	Ref   string `json:"ref,omitempty"`
+	Value string `json:"value"`
+}
+
+// InputReply answers an action that sets fields.
+type InputReply struct {
+	PageReply
+	Changed []ChangedValue `json:"changed,omitempty"`
+}
+
+func (r *InputReply) describe(p *prose) {
+	r.PageReply.describe(p)
+	for _, field := range r.Changed {
+		p.say("The page changed what was entered. It now holds:")
+		p.quote("%s %q", field.Ref, field.Value)
+	}
+}

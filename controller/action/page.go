@@ -1,0 +1,348 @@
+package action
+
+import (
+	"encoding/json"
+	"time"
+)
+
+var pageSpecs = []*Spec{
+	declare[Resize, *PageReply](Spec{Help: "Set the viewport's size", Kind: "resize", CLI: "resize <width> <height>", Example: "1280 720"}),
+	declare[Wait, *PageReply](Spec{Help: "Wait until every given condition holds", Kind: "wait", CLI: "wait [selector]", Example: "--text Saved", Timeout: waiting, ReadOnly: true}),
+	declare[Evaluate, *EvaluateReply](Spec{Help: "Run JavaScript in the page", Kind: "evaluate", CLI: "evaluate", Example: "--fn '() => document.title'", Timeout: waiting}),
+	declare[Batch, *BatchReply](Spec{Help: "Run several acts in order, until one navigates", Kind: "batch", CLI: "batch", Example: `--actions '[{"kind":"click","ref":"e5"}]'`, Timeout: transfer}),
+	declare[Dialog, *PageReply](Spec{Help: "Answer the open dialog, or the next one", Tool: "dialog", HTTP: "POST /hooks/dialog", CLI: "dialog", Example: "--accept", Timeout: transfer}),
+	declare[Dialogs, *DialogsReply](Spec{Help: "List open and recent dialogs", HTTP: "GET /dialogs", CLI: "dialogs", ReadOnly: true}),
+	declare[Download, *DownloadReply](Spec{Help: "Click an element and save the file that it gives", Tool: "download", HTTP: "POST /download", CLI: "download <ref> [path]", Example: "e12 report.pdf", Timeout: transfer}),
+	declare[WaitForDownload, *DownloadReply](Spec{Help: "Wait for a download and save it", Tool: "waitfordownload", HTTP: "POST /wait/download", CLI: "waitfordownload [path]", Timeout: transfer}),
+	declare[PDF, *PDFReply](Spec{Help: "Save the page as a PDF", Tool: "pdf", HTTP: "POST /pdf", CLI: "pdf", Timeout: transfer, ReadOnly: true}),
+	declare[Console, *ConsoleReply](Spec{Help: "Read the console", Tool: "console", HTTP: "GET /console", CLI: "console", Example: "--level error", ReadOnly: true}),
+	declare[Errors, *ErrorsReply](Spec{Help: "Read uncaught exceptions", Tool: "errors", HTTP: "GET /errors", CLI: "errors", Example: "--clear", ReadOnly: true}),
+	declare[Requests, *RequestsReply](Spec{Help: "List network requests, blocked ones included", Tool: "requests", HTTP: "GET /requests", CLI: "requests", Example: "--filter api", ReadOnly: true}),
+	declare[ResponseBody, *ResponseBodyReply](Spec{Help: "Wait for a response and read its body", HTTP: "POST /response/body", CLI: "responsebody <url>", Example: "'**/api/items'", Timeout: waiting, ReadOnly: true}),
+}
+
+// Resize sets the viewport, in CSS pixels.
+type Resize struct {
+	Width  int `json:"width" is:"required" min:"1" max:"8192" help:"CSS pixels"`
+	Height int `json:"height" is:"required" min:"1" max:"8192" help:"CSS pixels"`
+}
+
+// Wait waits for all of the conditions that are set.
+type Wait struct {
+	TimeMs    int    `json:"timeMs,omitempty" flag:"time" min:"0" max:"30000" help:"Milliseconds to pass"`
+	Text      string `json:"text,omitempty" help:"Text to appear"`
+	TextGone  string `json:"textGone,omitempty" help:"Text to disappear"`
+	Selector  string `json:"selector,omitempty" help:"CSS selector to become visible"`
+	URL       string `json:"url,omitempty" max:"8192" help:"Glob for the tab's URL"`
+	LoadState string `json:"loadState,omitempty" flag:"load" enum:"load,domcontentloaded,networkidle" help:"State to reach"`
+	Fn        string `json:"fn,omitempty" help:"JavaScript to become truthy"`
+}
+
+// Evaluate runs script in the page's own world.
+type Evaluate struct {
+	Fn  string `json:"fn" is:"required" help:"JavaScript function, expression or body"`
+	Ref string `json:"ref,omitempty" is:"ref" help:"Element to pass to the function"`
+}
+
+// Limits of a [Batch]. MaxBatchSteps counts the steps of nested batches too.
+const (
+	MaxBatchSteps = 100
+	MaxBatchDepth = 5
+)
+
+// Step is one act of a [Batch]: a request whose action has a Kind, for the batch's own tab.
+type Step Request
+
+// MarshalJSON implements [json.Marshaler].
+func (s Step) MarshalJSON() ([]byte, error) {
+	var head struct {
+		Kind string `json:"kind"`
+	}
+	if spec := Request(s).Spec(); spec != nil {
+		head.Kind = spec.Kind
+	}
+	return joinObjects(head, Request(s), s.Params)
+}
+
+// Batch runs steps in order. It ends early when one navigates or closes the tab.
+type Batch struct {
+	Actions []Step `json:"actions" is:"required" help:"Acts, each with its kind and fields"`
+	// StopOnError is true when nil.
+	StopOnError *bool `json:"stopOnError,omitempty" flag:"-" help:"Default true"`
+}
+
+// Dialog answers the open dialog, or arms an answer for the next one.
+type Dialog struct {
+	Accept     bool   `json:"accept" is:"given" help:"OK, not Cancel"`
+	PromptText string `json:"promptText,omitempty" flag:"prompt" help:"Answer to a prompt"`
+	DialogID   string `json:"dialogId,omitempty" max:"64" help:"Answer only this dialog"`
+}
+
+// Dialogs lists a tab's dialogs.
+type Dialogs struct{}
+
+// Download clicks an element and waits for the file.
+type Download struct {
+	Ref  string `json:"ref" is:"required,ref" help:"Element to click"`
+	Path string `json:"path,omitempty" max:"4096" help:"Name to save under, in the downloads folder"`
+}
+
+// WaitForDownload waits for a download that something else starts.
+type WaitForDownload struct {
+	Path string `json:"path,omitempty" max:"4096" help:"Name to save under, in the downloads folder"`
+}
+
+// PDF prints the page.
+type PDF struct{}
+
+// Console reads a tab's console.
+type Console struct {
+	Level string `json:"level,omitempty" enum:"debug,log,info,warn,warning,error" help:"Lowest level to show"`
+}
+
+// Errors reads a tab's uncaught exceptions.
+type Errors struct {
+	Limit int  `json:"limit,omitempty" min:"0" help:"Most entries to return"`
+	Clear bool `json:"clear,omitempty" help:"Then empty the log"`
+}
+
+// Requests reads a tab's network log.
+type Requests struct {
+	Filter string `json:"filter,omitempty" max:"8192" help:"Keep URLs that contain this"`
+	Limit  int    `json:"limit,omitempty" min:"0" help:"Most entries to return"`
+	Clear  bool   `json:"clear,omitempty" help:"Then empty the log"`
+}
+
+// ResponseBody reads the body of a response.
+type ResponseBody struct {
+	URL      string `json:"url" is:"required" max:"8192" help:"The URL, a part of it, or a glob"`
+	MaxChars int    `json:"maxChars,omitempty" min:"0" max:"20000000" help:"Most characters to return"`
+}
+
+func (Resize) action() string          { return "resize" }
+func (Wait) action() string            { return "wait" }
+func (Evaluate) action() string        { return "evaluate" }
+func (Batch) action() string           { return "batch" }
+func (Dialog) action() string          { return "dialog" }
+func (Dialogs) action() string         { return "dialogs" }
+func (Download) action() string        { return "download" }
+func (WaitForDownload) action() string { return "waitForDownload" }
+func (PDF) action() string             { return "pdf" }
+func (Console) action() string         { return "console" }
+func (Errors) action() string          { return "errors" }
+func (Requests) action() string        { return "requests" }
+func (ResponseBody) action() string    { return "responseBody" }
+
+func (w Wait) check() error {
+	if w == (Wait{}) {
+		return Errorf(InvalidRequest, "give at least one of timeMs, text, textGone, selector, url, loadState and fn")
+	}
+	return nil
+}
+
+// RunsScript reports whether the action would run script that the caller wrote.
+func RunsScript(params Params) bool {
+	switch params := params.(type) {
+	case Evaluate:
+		return true
+	case Wait:
+		return params.Fn != ""
+	case Batch:
+		for _, step := range params.Actions {
+			if RunsScript(step.Params) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// toolLogLimit keeps a model's reading of a log short unless it asks for more.
+const toolLogLimit = 50
+
+func (p Errors) forTool() Params {
+	if p.Limit == 0 {
+		p.Limit = toolLogLimit
+	}
+	return p
+}
+
+func (p Requests) forTool() Params {
+	if p.Limit == 0 {
+		p.Limit = toolLogLimit
+	}
+	return p
+}
+
+// EvaluateReply holds what the script returned. Result is empty for undefined.
+type EvaluateReply struct {
+	PageReply
+	Result json.RawMessage `json:"result,omitempty"`
+}
+
+func (r *EvaluateReply) describe(p *prose) {
+	if len(r.Result) == 0 {
+		r.PageReply.describe(p)
+		return
+	}
+	p.quote("%s", r.Result)
+	r.describeEffects(p)
+}
+
+// StepResult is the outcome of one [Step].
+type StepResult struct {
+	OK        bool            `json:"ok"`
+	Error     string          `json:"error,omitempty"`
+	Navigated bool            `json:"navigated,omitempty"`
+	URL       string          `json:"url,omitempty"`
+	Result    json.RawMessage `json:"result,omitempty"`
+	Changed   []ChangedValue  `json:"changed,omitempty"`
+}
+
+// BatchAbort says why a batch ended early.
+type BatchAbort struct {
+	Reason      string `json:"reason"`
+	AfterAction int    `json:"afterAction"`
+	URL         string `json:"url"`
+	Skipped     int    `json:"skipped"`
+}
+
+// BatchReply has a result for each step that ran.
+type BatchReply struct {
+	PageReply
+	Results []StepResult `json:"results"`
+	Aborted *BatchAbort  `json:"aborted,omitempty"`
+}
+
+func (r *BatchReply) describe(p *prose) {
+	for i, step := range r.Results {
+		p.quote("%d. %s", i+1, inline(step))
+	}
+	if r.Aborted != nil {
+		p.say("The batch ended early (%s); %d step(s) did not run.", r.Aborted.Reason, r.Aborted.Skipped)
+	}
+	r.describeEffects(p)
+}
+
+// DialogsReply always has a BrowserState.
+type DialogsReply struct{ PageReply }
+
+func (r *DialogsReply) describe(p *prose) {
+	if r.BrowserState != nil {
+		quoteEach(p, "open dialog(s)", r.BrowserState.Dialogs.Pending)
+		quoteEach(p, "recent dialog(s)", r.BrowserState.Dialogs.Recent)
+	}
+}
+
+// DownloadReply describes the saved file.
+type DownloadReply struct {
+	PageReply
+	Download DownloadedFile `json:"download,omitzero"`
+}
+
+func (r *DownloadReply) describe(p *prose) {
+	if r.Download.Path != "" {
+		r.Download.describe(p)
+	}
+	r.describeEffects(p)
+}
+
+// PDFReply names the saved file.
+type PDFReply struct {
+	PageReply
+	Path string `json:"path" is:"file"`
+}
+
+func (r *PDFReply) describe(p *prose) {
+	if r.Path != "" {
+		p.say("Saved to %s", r.Path)
+	}
+	r.describeEffects(p)
+}
+
+// SourceLocation is a place in a script.
+type SourceLocation struct {
+	URL          string `json:"url"`
+	LineNumber   int    `json:"lineNumber"`
+	ColumnNumber int    `json:"columnNumber"`
+}
+
+// ConsoleMessage is one line of the console.
+type ConsoleMessage struct {
+	Type      string         `json:"type"`
+	Text      string         `json:"text"`
+	Timestamp time.Time      `json:"timestamp"`
+	Location  SourceLocation `json:"location"`
+}
+
+// ConsoleReply lists messages, oldest first.
+type ConsoleReply struct {
+	PageReply
+	Messages []ConsoleMessage `json:"messages"`
+}
+
+func (r *ConsoleReply) describe(p *prose) {
+	quoteEach(p, "message(s)", r.Messages, "timestamp", "location")
+}
+
+// PageError is an uncaught exception.
+type PageError struct {
+	Message   string    `json:"message"`
+	Name      string    `json:"name"`
+	Stack     string    `json:"stack"`
+	Timestamp time.Time `json:"timestamp"`
+}
+
+// ErrorsReply lists exceptions, oldest first.
+type ErrorsReply struct {
+	PageReply
+	Errors []PageError `json:"errors"`
+}
+
+func (r *ErrorsReply) describe(p *prose) { quoteEach(p, "error(s)", r.Errors, "timestamp") }
+
+// NetworkRequest is one request that a page made.
+type NetworkRequest struct {
+	ID           string    `json:"id"`
+	Timestamp    time.Time `json:"timestamp"`
+	Method       string    `json:"method"`
+	URL          string    `json:"url"`
+	ResourceType string    `json:"resourceType"`
+	Status       int       `json:"status,omitempty"`
+	OK           *bool     `json:"ok,omitempty"`
+	FailureText  string    `json:"failureText,omitempty"`
+	// Blocked gives the policy's reason for a request that it refused.
+	Blocked string `json:"blocked,omitempty"`
+}
+
+// RequestsReply lists requests, oldest first.
+type RequestsReply struct {
+	PageReply
+	Requests []NetworkRequest `json:"requests"`
+}
+
+func (r *RequestsReply) describe(p *prose) {
+	quoteEach(p, "request(s)", r.Requests, "id", "timestamp", "ok")
+}
+
+// Response is a response with its body.
+type Response struct {
+	URL       string            `json:"url"`
+	Status    int               `json:"status"`
+	Headers   map[string]string `json:"headers"`
+	Body      string            `json:"body"`
+	Truncated bool              `json:"truncated,omitempty"`
+}
+
+// ResponseBodyReply holds the response.
+type ResponseBodyReply struct {
+	PageReply
+	Response Response `json:"response"`
+}
+
+func (r *ResponseBodyReply) describe(p *prose) {
+	p.quote("%s", r.Response.Body)
+	if r.Response.Truncated {
+		p.say("The body was cut. Raise maxChars.")
+	}
+}

@@ -1,0 +1,92 @@
+// Package action declares everything that the browser can be asked to do.
+//
+// Each action is declared once: a parameter type, a reply type and a [Spec]. The tool's schema, the HTTP routes, the
+// CLI and the reference page are derived from these declarations.
+package action
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+)
+
+// Target is where a browser runs.
+type Target string
+
+// The targets. The empty Target lets the controller choose.
+const (
+	Sandbox Target = "sandbox"
+	Host    Target = "host"
+	Node    Target = "node"
+)
+
+// MainSession is the session and the agent of a caller that names none.
+const MainSession = "main"
+
+// Caller says who is asking. The embedder sets it; it is never a parameter of the tool.
+type Caller struct {
+	// Session selects the sandbox, and owns tabs and files. Empty means [MainSession].
+	Session string `json:"session,omitempty"`
+	// Agent selects per-agent settings. Empty means [MainSession].
+	Agent string `json:"agent,omitempty"`
+	// Sandboxed marks the session as sandboxed even where sandbox.mode would not.
+	Sandboxed bool `json:"sandboxed,omitempty"`
+	// Operator may manage profiles, sandboxes and nodes, and uses the roots of the file folders. Never set it for a model.
+	Operator bool `json:"operator,omitempty"`
+}
+
+// Params is one of this package's parameter types, such as [Click]. Its type selects the action.
+type Params interface {
+	action() string
+}
+
+// Request is one action, and where to run it.
+type Request struct {
+	Target    Target `json:"target,omitempty" enum:"sandbox,host,node" help:"Where the browser runs"`
+	Node      string `json:"node,omitempty" max:"256" help:"Name of a node"`
+	Profile   string `json:"profile,omitempty" max:"256" help:"Browser profile"`
+	TargetID  string `json:"targetId,omitempty" max:"256" help:"Tab: its label, tN or id. Default: the last used"`
+	TimeoutMs int    `json:"timeoutMs,omitempty" min:"0" help:"Time limit"`
+
+	Params Params `json:"-"`
+	// Ignored lists the fields that [Decode] was given and the action does not have. The result mentions them.
+	Ignored []string `json:"-"`
+}
+
+// Spec returns the declaration of the request's action, or nil if it has no Params.
+func (r Request) Spec() *Spec {
+	if r.Params == nil {
+		return nil
+	}
+	return Lookup(r.Params.action())
+}
+
+// Timeout is how long the action may take once its browser is running: TimeoutMs within the action's bounds.
+func (r Request) Timeout() time.Duration {
+	bounds := r.Spec().Timeout
+	return time.Duration(min(max(cmp.Or(r.TimeoutMs, bounds.DefaultMs), minTimeoutMs), bounds.MaxMs)) * time.Millisecond
+}
+
+// Encode returns the request's fields as the flat JSON object that [Decode] reads.
+func (r Request) Encode() ([]byte, error) {
+	return joinObjects(r, r.Params)
+}
+
+// joinObjects marshals values that are JSON objects with no key in common into one object.
+func joinObjects(values ...any) ([]byte, error) {
+	joined := []byte{'{'}
+	for _, value := range values {
+		object, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		if object[0] != '{' || len(object) == len("{}") {
+			continue
+		}
+		if len(joined) > 1 {
+			joined = append(joined, ',')
+		}
+		joined = append(joined, object[1:len(object)-1]...)
+	}
+	return append(joined, '}'), nil
+}

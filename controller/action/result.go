@@ -1,0 +1,82 @@
+package action
+
+import (
+	"encoding/json"
+	"reflect"
+)
+
+// Reply is a pointer to one of this package's reply types, such as *[SnapshotReply]. [Spec.Reply] says which.
+//
+// A reply has no field named ok, target, profile, node or notes: [Result] adds those to its JSON.
+type Reply interface {
+	describe(*prose)
+}
+
+// Route names the browser that served a request.
+type Route struct {
+	Target  Target `json:"target,omitempty"`
+	Profile string `json:"profile,omitempty"`
+	Node    string `json:"node,omitempty"`
+}
+
+// Result is the outcome of an action that succeeded. Its JSON is one flat object, as the HTTP API returns it.
+type Result struct {
+	Route
+	// Notes tell the caller what else it should know, such as that its sandbox was replaced. They hold no page text.
+	Notes []string
+	Reply Reply
+}
+
+type resultHead struct {
+	OK bool `json:"ok"`
+	Route
+	Notes []string `json:"notes,omitempty"`
+}
+
+// OK is false only for a reply that reports a failure of its own, such as a doctor's failed check.
+func (r Result) OK() bool {
+	reply, canFail := r.Reply.(interface{ failed() bool })
+	return !canFail || !reply.failed()
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (r Result) MarshalJSON() ([]byte, error) {
+	return joinObjects(resultHead{r.OK(), r.Route, r.Notes}, r.Reply)
+}
+
+// DecodeResult reads the JSON of a [Result] of this action.
+func (s *Spec) DecodeResult(data []byte) (Result, error) {
+	var head resultHead
+	if err := json.Unmarshal(data, &head); err != nil {
+		return Result{}, err
+	}
+	reply := reflect.New(s.Reply).Interface().(Reply)
+	if err := json.Unmarshal(data, reply); err != nil {
+		return Result{}, err
+	}
+	return Result{Route: head.Route, Notes: head.Notes, Reply: reply}, nil
+}
+
+// Files points at the paths of the files that the action produced, wherever they are in the reply.
+func (r Result) Files() []*string {
+	var paths []*string
+	walkFields(reflect.ValueOf(r.Reply), func(field Field, value reflect.Value) {
+		if field.file && value.String() != "" {
+			paths = append(paths, value.Addr().Interface().(*string))
+		}
+	})
+	return paths
+}
+
+// Image returns the path of the picture that a model should be shown with this result, if there is one.
+func (r Result) Image() string {
+	if reply, ok := r.Reply.(interface{ image() string }); ok {
+		return reply.image()
+	}
+	return ""
+}
+
+// DoneReply answers an action that has nothing to report.
+type DoneReply struct{}
+
+func (*DoneReply) describe(p *prose) { p.say("Done.") }

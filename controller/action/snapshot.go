@@ -1,0 +1,150 @@
+package action
+
+var snapshotSpecs = []*Spec{
+	declare[Snapshot, *SnapshotReply](Spec{Help: "Read the page as a tree, with a ref for each control", Tool: "snapshot", HTTP: "GET /snapshot", CLI: "snapshot", Example: "--interactive", Timeout: waiting, ReadOnly: true}),
+	declare[Text, *TextReply](Spec{Help: "Read the page's visible text", Tool: "text", HTTP: "GET /text", CLI: "text", Example: "--selector main", Timeout: waiting, ReadOnly: true}),
+	declare[Screenshot, *ScreenshotReply](Spec{Help: "Take a picture of the page or of an element", Tool: "screenshot", HTTP: "POST /screenshot", CLI: "screenshot [targetId]", Example: "--full-page", Timeout: waiting, ReadOnly: true}),
+}
+
+// Snapshot reads a page's roles, names and states.
+type Snapshot struct {
+	Format      string `json:"format,omitempty" tool:"snapshotFormat" enum:"ai,aria" help:"Text (ai), or a list of nodes (aria)"`
+	Mode        string `json:"mode,omitempty" enum:"efficient" help:"Controls only, within 8,000 characters"`
+	Refs        string `json:"refs,omitempty" enum:"role,aria" help:"No effect: refs are always stable"`
+	Interactive bool   `json:"interactive,omitempty" help:"Controls only"`
+	Compact     bool   `json:"compact,omitempty" help:"Drop unnamed structure"`
+	Depth       int    `json:"depth,omitempty" min:"0" help:"Deepest level to show"`
+	Selector    string `json:"selector,omitempty" help:"CSS selector"`
+	Frame       string `json:"frame,omitempty" help:"CSS selector of an iframe"`
+	Labels      bool   `json:"labels,omitempty" help:"Draw refs on a screenshot"`
+	URLs        bool   `json:"urls,omitempty" help:"List the links' URLs"`
+	Limit       int    `json:"limit,omitempty" min:"0" help:"Most entries to return"`
+	MaxChars    int    `json:"maxChars,omitempty" min:"0" max:"20000000" help:"Most characters to return"`
+	Query       string `json:"query,omitempty" max:"1000" help:"Keep lines with all these words"`
+	Cursor      string `json:"cursor,omitempty" max:"256" help:"Go on from where a reply was cut"`
+}
+
+// Text reads a page's visible text.
+type Text struct {
+	Selector string `json:"selector,omitempty" help:"CSS selector"`
+	MaxChars int    `json:"maxChars,omitempty" min:"0" max:"20000000" help:"Most characters to return"`
+}
+
+// Screenshot saves a picture.
+type Screenshot struct {
+	FullPage bool   `json:"fullPage,omitempty" help:"The whole page, not the viewport"`
+	Ref      string `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
+	Element  string `json:"element,omitempty" help:"CSS selector"`
+	Type     string `json:"type,omitempty" enum:"png,jpeg" help:"Image format"`
+	Labels   bool   `json:"labels,omitempty" help:"Draw refs on the picture"`
+}
+
+func (Snapshot) action() string   { return "snapshot" }
+func (Text) action() string       { return "text" }
+func (Screenshot) action() string { return "screenshot" }
+
+// RefInfo says what a ref names.
+type RefInfo struct {
+	Role string `json:"role"`
+	Name string `json:"name,omitempty"`
+	Nth  int    `json:"nth,omitempty"`
+}
+
+// SnapshotStats measures a snapshot's text.
+type SnapshotStats struct {
+	Lines       int `json:"lines"`
+	Chars       int `json:"chars"`
+	Refs        int `json:"refs"`
+	Interactive int `json:"interactive"`
+}
+
+// AriaNode is one node of the aria format.
+type AriaNode struct {
+	Ref         string `json:"ref"`
+	Role        string `json:"role"`
+	Name        string `json:"name"`
+	Value       string `json:"value,omitempty"`
+	Description string `json:"description,omitempty"`
+	Depth       int    `json:"depth"`
+}
+
+// SnapshotReply has Snapshot, Refs and Stats in the ai format, and Nodes in the aria format.
+type SnapshotReply struct {
+	PageReply
+	Format      string             `json:"format"`
+	Snapshot    string             `json:"snapshot,omitempty"`
+	Refs        map[string]RefInfo `json:"refs,omitzero"`
+	Stats       *SnapshotStats     `json:"stats,omitempty"`
+	Nodes       []AriaNode         `json:"nodes,omitzero"`
+	Truncated   bool               `json:"truncated,omitempty"`
+	Cursor      string             `json:"cursor,omitempty"`
+	NewElements int                `json:"newElements,omitempty"`
+	ImagePath   string             `json:"imagePath,omitempty" is:"file"`
+}
+
+func (r *SnapshotReply) image() string { return r.ImagePath }
+
+func (r *SnapshotReply) describe(p *prose) {
+	r.locate(p)
+	p.quote("%s", r.Snapshot)
+	for _, node := range r.Nodes {
+		p.quote("%*s%s", 2*node.Depth, "", inline(node, "depth"))
+	}
+	if r.ImagePath != "" {
+		p.say("Labelled picture: %s", r.ImagePath)
+	}
+	r.Effects.describe(p)
+}
+
+// TextReply holds a page's text.
+type TextReply struct {
+	PageReply
+	Text      string `json:"text"`
+	Truncated bool   `json:"truncated"`
+}
+
+func (r *TextReply) describe(p *prose) {
+	p.quote("%s", r.Text)
+	if r.Truncated {
+		p.say("The text was cut. Raise maxChars, or give a selector.")
+	}
+	r.Effects.describe(p)
+}
+
+// Box is a rectangle in a picture's pixels.
+type Box struct {
+	X      float64 `json:"x"`
+	Y      float64 `json:"y"`
+	Width  float64 `json:"width"`
+	Height float64 `json:"height"`
+}
+
+// Annotation is a label drawn on a screenshot.
+type Annotation struct {
+	Ref    string `json:"ref"`
+	Number int    `json:"number"`
+	Role   string `json:"role"`
+	Name   string `json:"name,omitempty"`
+	Box    Box    `json:"box"`
+}
+
+// ScreenshotReply names the saved picture.
+type ScreenshotReply struct {
+	PageReply
+	Path          string       `json:"path" is:"file"`
+	Width         int          `json:"width"`
+	Height        int          `json:"height"`
+	Labels        bool         `json:"labels,omitempty"`
+	LabelsCount   *int         `json:"labelsCount,omitempty"`
+	LabelsSkipped *int         `json:"labelsSkipped,omitempty"`
+	Annotations   []Annotation `json:"annotations,omitzero"`
+}
+
+func (r *ScreenshotReply) image() string { return r.Path }
+
+func (r *ScreenshotReply) describe(p *prose) {
+	if r.Path != "" {
+		p.say("Saved %dx%d pixels to %s", r.Width, r.Height, r.Path)
+	}
+	r.Effects.describe(p)
+}

@@ -1,0 +1,198 @@
+package action
+
+import (
+	"maps"
+	"slices"
+)
+
+var stateSpecs = []*Spec{
+	declare[Cookies, *CookiesReply](Spec{Help: "List the cookies", HTTP: "GET /cookies", CLI: "cookies", ReadOnly: true}),
+	declare[SetCookie, *PageReply](Spec{Help: "Set a cookie", HTTP: "POST /cookies/set"}),
+	declare[SetCookies, *SetCookiesReply](Spec{Help: "Set several cookies", HTTP: "POST /cookies/set-many"}),
+	declare[ClearCookies, *PageReply](Spec{Help: "Remove every cookie", HTTP: "POST /cookies/clear", CLI: "cookies clear"}),
+	declare[Storage, *StorageReply](Spec{Help: "Read local or session storage", HTTP: "GET /storage/{kind}", ReadOnly: true}),
+	declare[SetStorage, *PageReply](Spec{Help: "Set a key of local or session storage", HTTP: "POST /storage/{kind}/set"}),
+	declare[ClearStorage, *PageReply](Spec{Help: "Empty local or session storage", HTTP: "POST /storage/{kind}/clear"}),
+	declare[Emulate, *PageReply](Spec{Help: "Emulate a device, colour scheme, time zone or locale", Tool: "emulate", HTTP: "POST /emulate", CLI: "emulate", Example: "--color-scheme dark"}),
+	declare[SetOffline, *PageReply](Spec{Help: "Cut or restore the tab's network", HTTP: "POST /set/offline", CLI: "set offline <offline>", Example: "on"}),
+	declare[SetHeaders, *PageReply](Spec{Help: "Send extra headers with the tab's requests", HTTP: "POST /set/headers", CLI: "set headers <headers>", Example: `'{"X-Debug":"1"}'`}),
+	declare[SetCredentials, *PageReply](Spec{Help: "Answer HTTP authentication", HTTP: "POST /set/credentials", CLI: "set credentials [username] [password]", Example: "--clear"}),
+	declare[SetGeolocation, *PageReply](Spec{Help: "Set the position that pages are told", HTTP: "POST /set/geolocation", CLI: "set geo [latitude] [longitude]", Example: "48.86 2.35"}),
+	declare[SetMedia, *PageReply](Spec{Help: "Set the preferred colour scheme", HTTP: "POST /set/media", CLI: "set media <colorScheme>", Example: "dark"}),
+	declare[SetTimezone, *PageReply](Spec{Help: "Set the time zone", HTTP: "POST /set/timezone", CLI: "set timezone <timezoneId>", Example: "Asia/Tokyo"}),
+	declare[SetLocale, *PageReply](Spec{Help: "Set the locale", HTTP: "POST /set/locale", CLI: "set locale <locale>", Example: "fr-FR"}),
+	declare[SetDevice, *PageReply](Spec{Help: "Emulate a device", HTTP: "POST /set/device", CLI: "set device <name>", Example: "'iPhone 14'"}),
+	declare[GrantPermissions, *PermissionsReply](Spec{Help: "Grant permissions to an origin", HTTP: "POST /permissions/grant"}),
+}
+
+// Cookie is a cookie. To set one, give URL, or Domain and Path.
+type Cookie struct {
+	Name     string  `json:"name" is:"required" max:"4096"`
+	Value    string  `json:"value" is:"given" max:"4096"`
+	URL      string  `json:"url,omitempty"`
+	Domain   string  `json:"domain,omitempty"`
+	Path     string  `json:"path,omitempty"`
+	Expires  float64 `json:"expires,omitempty" help:"Unix seconds; -1 for a session cookie"`
+	HTTPOnly bool    `json:"httpOnly"`
+	Secure   bool    `json:"secure"`
+	SameSite string  `json:"sameSite,omitempty" enum:"Strict,Lax,None"`
+}
+
+// Cookies lists the profile's cookies.
+type Cookies struct{}
+
+// SetCookie sets one cookie.
+type SetCookie struct {
+	Cookie Cookie `json:"cookie" is:"required" help:"The cookie"`
+}
+
+// SetCookies sets several.
+type SetCookies struct {
+	Cookies []Cookie `json:"cookies" is:"required" max:"5000" help:"The cookies"`
+}
+
+// ClearCookies removes all of the profile's cookies.
+type ClearCookies struct{}
+
+// Storage reads the storage of the tab's origin.
+type Storage struct {
+	Kind string `json:"kind" is:"required" enum:"local,session" help:"Which storage"`
+	Key  string `json:"key,omitempty" help:"Read only this key"`
+}
+
+// SetStorage writes one key.
+type SetStorage struct {
+	Kind  string `json:"kind" is:"required" enum:"local,session" help:"Which storage"`
+	Key   string `json:"key" is:"required" help:"The key"`
+	Value string `json:"value" help:"The value"`
+}
+
+// ClearStorage empties the storage of the tab's origin.
+type ClearStorage struct {
+	Kind string `json:"kind" is:"required" enum:"local,session" help:"Which storage"`
+}
+
+// Emulate applies each field that is set.
+type Emulate struct {
+	Device      string `json:"device,omitempty" max:"128" help:"Such as iPhone 14"`
+	ColorScheme string `json:"colorScheme,omitempty" enum:"dark,light,no-preference,none" help:"Preferred colour scheme"`
+	TimezoneID  string `json:"timezoneId,omitempty" max:"128" help:"Such as Asia/Tokyo"`
+	Locale      string `json:"locale,omitempty" max:"128" help:"Such as fr-FR"`
+}
+
+// SetOffline emulates the loss of the network.
+type SetOffline struct {
+	Offline bool `json:"offline" is:"given" help:"Whether the tab is offline"`
+}
+
+// SetHeaders replaces the tab's extra request headers.
+type SetHeaders struct {
+	Headers map[string]string `json:"headers" is:"given" max:"100" help:"Names and values"`
+}
+
+// SetCredentials sets or clears the answer to HTTP authentication.
+type SetCredentials struct {
+	Username string `json:"username,omitempty" max:"4096" help:"User name"`
+	Password string `json:"password,omitempty" max:"4096" help:"Password"`
+	Clear    bool   `json:"clear,omitempty" help:"Forget the credentials"`
+}
+
+// SetGeolocation sets or clears the emulated position.
+type SetGeolocation struct {
+	Latitude  *float64 `json:"latitude,omitempty" min:"-90" max:"90" help:"Degrees north"`
+	Longitude *float64 `json:"longitude,omitempty" min:"-180" max:"180" help:"Degrees east"`
+	Accuracy  float64  `json:"accuracy,omitempty" min:"0" help:"Metres"`
+	Origin    string   `json:"origin,omitempty" max:"8192" help:"Origin that may read it. Default: the tab's"`
+	Clear     bool     `json:"clear,omitempty" help:"Stop emulating"`
+}
+
+// SetMedia sets prefers-color-scheme.
+type SetMedia struct {
+	ColorScheme string `json:"colorScheme" is:"required" enum:"dark,light,no-preference,none" help:"Preferred colour scheme"`
+}
+
+// SetTimezone sets the tab's time zone.
+type SetTimezone struct {
+	TimezoneID string `json:"timezoneId" is:"required" max:"128" help:"Such as Asia/Tokyo"`
+}
+
+// SetLocale sets the tab's locale.
+type SetLocale struct {
+	Locale string `json:"locale" is:"required" max:"128" help:"Such as fr-FR"`
+}
+
+// SetDevice emulates a device's screen, touch and user agent.
+type SetDevice struct {
+	Name string `json:"name" is:"required" max:"128" help:"Such as iPhone 14"`
+}
+
+// GrantPermissions grants browser permissions.
+type GrantPermissions struct {
+	Origin              string   `json:"origin" is:"required" max:"8192" help:"Such as https://example.com"`
+	Permissions         []string `json:"permissions" is:"required" max:"100" help:"Permissions that must be granted"`
+	OptionalPermissions []string `json:"optionalPermissions,omitempty" max:"100" help:"Permissions to grant if the browser has them"`
+}
+
+func (Cookies) action() string          { return "cookies" }
+func (SetCookie) action() string        { return "setCookie" }
+func (SetCookies) action() string       { return "setCookies" }
+func (ClearCookies) action() string     { return "clearCookies" }
+func (Storage) action() string          { return "storage" }
+func (SetStorage) action() string       { return "setStorage" }
+func (ClearStorage) action() string     { return "clearStorage" }
+func (Emulate) action() string          { return "emulate" }
+func (SetOffline) action() string       { return "setOffline" }
+func (SetHeaders) action() string       { return "setHeaders" }
+func (SetCredentials) action() string   { return "setCredentials" }
+func (SetGeolocation) action() string   { return "setGeolocation" }
+func (SetMedia) action() string         { return "setMedia" }
+func (SetTimezone) action() string      { return "setTimezone" }
+func (SetLocale) action() string        { return "setLocale" }
+func (SetDevice) action() string        { return "setDevice" }
+func (GrantPermissions) action() string { return "grantPermissions" }
+
+func (e Emulate) check() error {
+	if e == (Emulate{}) {
+		return Errorf(InvalidRequest, "give at least one of device, colorScheme, timezoneId and locale")
+	}
+	return nil
+}
+
+// CookiesReply lists cookies.
+type CookiesReply struct {
+	PageReply
+	Cookies []Cookie `json:"cookies"`
+}
+
+func (r *CookiesReply) describe(p *prose) { quoteEach(p, "cookie(s)", r.Cookies) }
+
+// SetCookiesReply counts the cookies that the browser accepted.
+type SetCookiesReply struct {
+	PageReply
+	Added int `json:"added"`
+}
+
+func (r *SetCookiesReply) describe(p *prose) { p.say("Set %d cookie(s).", r.Added) }
+
+// StorageReply holds keys and values.
+type StorageReply struct {
+	PageReply
+	Values map[string]string `json:"values"`
+}
+
+func (r *StorageReply) describe(p *prose) {
+	p.say("%d key(s)", len(r.Values))
+	for _, key := range slices.Sorted(maps.Keys(r.Values)) {
+		p.quote("%q: %q", key, r.Values[key])
+	}
+}
+
+// PermissionsReply says what was granted.
+type PermissionsReply struct {
+	Origin                 string   `json:"origin"`
+	GrantedPermissions     []string `json:"grantedPermissions"`
+	UnsupportedPermissions []string `json:"unsupportedPermissions"`
+	GrantMethod            string   `json:"grantMethod"`
+}
+
+func (r *PermissionsReply) describe(p *prose) { p.fields(r) }

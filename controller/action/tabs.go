@@ -1,0 +1,150 @@
+package action
+
+var tabSpecs = []*Spec{
+	declare[Tabs, *TabsReply](Spec{Help: "List the tabs", Tool: "tabs", HTTP: "GET /tabs", CLI: "tabs", ReadOnly: true}),
+	declare[Open, *OpenReply](Spec{Help: "Open a URL in a new tab", Tool: "open", HTTP: "POST /tabs/open", CLI: "open <url>", Example: "https://example.com --label docs", Timeout: waiting}),
+	declare[Focus, *PageReply](Spec{Help: "Bring a tab to the front", Tool: "focus", HTTP: "POST /tabs/focus", CLI: "focus <targetId>", Example: "t2"}),
+	declare[Close, *PageReply](Spec{Help: "Close a tab", Tool: "close", Kind: "close", HTTP: "DELETE /tabs/{targetId}", CLI: "close [targetId]", Example: "t2"}),
+	declare[TabAction, *TabActionReply](Spec{Help: "List, add, label, select or close a tab by its position", HTTP: "POST /tabs/action"}),
+	declare[Navigate, *NavigateReply](Spec{Help: "Load a URL in a tab", Tool: "navigate", HTTP: "POST /navigate", CLI: "navigate <url>", Example: "https://example.com", Timeout: waiting}),
+}
+
+// Tabs lists the tabs. It does not start a browser.
+type Tabs struct{}
+
+// Open opens a tab.
+type Open struct {
+	URL   string `json:"url" is:"required" tool:"targetUrl" help:"http, https or about:blank"`
+	Label string `json:"label,omitempty" max:"64" help:"A name for the tab, usable as targetId"`
+}
+
+// Focus activates the request's tab.
+type Focus struct{}
+
+// Close closes the request's tab.
+type Close struct {
+	TargetIDMode string `json:"targetIdMode,omitempty" enum:"raw" tool:"-" flag:"-" help:"Take targetId only as a whole raw id"`
+}
+
+// TabAction addresses tabs by position.
+type TabAction struct {
+	Action string `json:"action" is:"required" enum:"list,new,label,select,close" help:"What to do"`
+	Index  *int   `json:"index,omitempty" min:"0" help:"Position of the tab, from 0"`
+	Label  string `json:"label,omitempty" max:"64" help:"A name for the tab"`
+}
+
+// Navigate loads a URL in the request's tab.
+type Navigate struct {
+	URL string `json:"url" is:"required" tool:"targetUrl" help:"http, https or about:blank"`
+	// Snapshot is set for the tool.
+	Snapshot bool `json:"snapshot,omitempty" tool:"-" help:"Add an efficient snapshot of the new page"`
+}
+
+func (Tabs) action() string      { return "tabs" }
+func (Open) action() string      { return "open" }
+func (Focus) action() string     { return "focus" }
+func (Close) action() string     { return "close" }
+func (TabAction) action() string { return "tabAction" }
+func (Navigate) action() string  { return "navigate" }
+
+func (n Navigate) forTool() Params {
+	n.Snapshot = true
+	return n
+}
+
+// Tab describes a tab.
+type Tab struct {
+	TargetID          string `json:"targetId"`
+	Title             string `json:"title"`
+	URL               string `json:"url"`
+	Type              string `json:"type"`
+	TabID             string `json:"tabId"`
+	SuggestedTargetID string `json:"suggestedTargetId"`
+	Label             string `json:"label,omitempty"`
+	// URLUnavailableReason is set, and URL is empty, for a tab that the policy blocks.
+	URLUnavailableReason string `json:"urlUnavailableReason,omitempty"`
+}
+
+func (t Tab) describe(p *prose) {
+	p.quote("%s %q %s", t.SuggestedTargetID, t.Title, t.URL+t.URLUnavailableReason)
+}
+
+// TabsReply lists tabs.
+type TabsReply struct {
+	Running bool  `json:"running"`
+	Tabs    []Tab `json:"tabs"`
+}
+
+func (r *TabsReply) describe(p *prose) {
+	if !r.Running {
+		p.say("The browser is not running. Opening a URL starts it.")
+		return
+	}
+	p.say("%d tab(s)", len(r.Tabs))
+	for _, tab := range r.Tabs {
+		tab.describe(p)
+	}
+}
+
+// Ownership says whether the controller will clean a tab up.
+type Ownership struct {
+	Status string `json:"status"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// OpenReply describes the new tab.
+type OpenReply struct {
+	Tab
+	Effects
+	Ownership       Ownership `json:"ownership"`
+	ResolvedProfile string    `json:"resolvedProfile"`
+}
+
+func (r *OpenReply) describe(p *prose) {
+	p.say("Opened:")
+	r.Tab.describe(p)
+	r.Effects.describe(p)
+}
+
+// TabActionReply has the field that suits the [TabAction].
+type TabActionReply struct {
+	Tabs     []Tab  `json:"tabs,omitzero"`
+	Tab      *Tab   `json:"tab,omitempty"`
+	TargetID string `json:"targetId,omitempty"`
+}
+
+func (r *TabActionReply) describe(p *prose) {
+	for _, tab := range r.Tabs {
+		tab.describe(p)
+	}
+	if r.Tab != nil {
+		r.Tab.describe(p)
+	}
+	if r.TargetID != "" {
+		p.say("Done: tab %s.", r.TargetID)
+	}
+}
+
+// NavigateReply says where the tab ended up.
+type NavigateReply struct {
+	PageReply
+	Title string `json:"title,omitempty"`
+	// Status is the document's HTTP status.
+	Status int `json:"status,omitempty"`
+	// Download is set if the URL was a file to save, and the tab stayed where it was.
+	Download *DownloadedFile `json:"download,omitempty"`
+	Snapshot string          `json:"snapshot,omitempty"`
+}
+
+func (r *NavigateReply) describe(p *prose) {
+	r.locate(p)
+	if r.Status >= 400 {
+		p.say("The server answered with HTTP status %d.", r.Status)
+	}
+	if r.Download != nil {
+		r.Download.describe(p)
+	}
+	p.quote("%s", r.Title)
+	p.quote("%s", r.Snapshot)
+	r.Effects.describe(p)
+}
