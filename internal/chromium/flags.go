@@ -1,0 +1,118 @@
+// Package chromium holds what sandbox and host browsers share: their command
+// line, and the care of a profile directory before a launch.
+package chromium
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Options describes one launch.
+type Options struct {
+	UserDataDir string
+	// DebugPort is the loopback port of CDP. With zero Chromium picks one and
+	// writes it to DevToolsActivePort, but also sets navigator.webdriver.
+	DebugPort int
+	Headless  bool
+	// NoSandbox turns Chromium's own sandbox off.
+	NoSandbox bool
+	// Proxy is the egress proxy. The zero value leaves egress alone.
+	Proxy netip.AddrPort
+	// KeepSessionCookies keeps cookies that have no expiry across restarts.
+	// Call PrepareProfile before each such launch.
+	KeepSessionCookies bool
+	// Extra follows our own flags. A user's must pass CheckExtraArgs first.
+	Extra []string
+}
+
+const disableFeatures = "--disable-features="
+
+// unusedFeatures cost start-up time, memory or background traffic, and give an
+// agent nothing. The first six each preload browser UI in a renderer.
+var unusedFeatures = []string{
+	"WebUIOmniboxPopup",
+	"WebUIOmniboxAimPopup",
+	"WebUIOmniboxFullPopup",
+	"InitialWebUI",
+	"WebUIReloadButton",
+	"PreloadTopChromeWebUI",
+	"SpareRendererForSitePerProcess",
+	"Translate",
+	"MediaRouter",
+	"OptimizationHints",
+	"AutofillServerCommunication",
+	"NetworkTimeServiceQuerying",
+}
+
+var commonFlags = []string{
+	"--remote-debugging-address=127.0.0.1",
+	"--no-first-run",
+	"--no-default-browser-check",
+	"--hide-crash-restore-bubble",
+	"--disable-background-networking",
+	"--disable-breakpad",
+	"--disable-crash-reporter",
+	"--disable-component-update",
+	"--disable-default-apps",
+	"--disable-field-trial-config",
+	"--disable-sync",
+	"--metrics-recording-only",
+	// An agent drives tabs that nobody looks at.
+	"--disable-background-timer-throttling",
+	"--disable-backgrounding-occluded-windows",
+	"--disable-renderer-backgrounding",
+	// One cookie-encryption backend on Linux, whichever keyring happens to run.
+	"--password-store=basic",
+}
+
+// Args returns the command line, without the executable. It opens about:blank.
+func (o Options) Args() []string {
+	args := append(slices.Clone(commonFlags),
+		"--remote-debugging-port="+strconv.Itoa(o.DebugPort),
+		"--user-data-dir="+o.UserDataDir,
+	)
+	if o.Headless {
+		args = append(args, "--headless=new")
+	}
+	if o.NoSandbox {
+		args = append(args, "--no-sandbox", "--disable-setuid-sandbox")
+	}
+	if o.KeepSessionCookies {
+		args = append(args, "--restore-last-session")
+	}
+	if o.Proxy.IsValid() {
+		args = append(args, proxyFlags(o.Proxy)...)
+	}
+	// Chromium reads only the last --disable-features, so the lists are joined.
+	features := slices.Clone(unusedFeatures)
+	for _, arg := range o.Extra {
+		if list, ok := strings.CutPrefix(arg, disableFeatures); ok {
+			features = append(features, list)
+		} else {
+			args = append(args, arg)
+		}
+	}
+	return append(args, disableFeatures+strings.Join(features, ","), "about:blank")
+}
+
+// ProxyFlag is the argument by which a running browser's command line shows
+// that it is behind the proxy.
+func ProxyFlag(proxy netip.AddrPort) string {
+	return "--proxy-server=http://" + proxy.String()
+}
+
+func proxyFlags(proxy netip.AddrPort) []string {
+	return []string{
+		ProxyFlag(proxy),
+		// Without this, loopback and link-local addresses go direct.
+		"--proxy-bypass-list=<-loopback>",
+		"--disable-quic",
+		// The browser reads the first spelling, its headless shell the second.
+		"--webrtc-ip-handling-policy=disable_non_proxied_udp",
+		"--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+		// Only the proxy resolves names, so prefetch and ICE send no DNS query.
+		"--host-resolver-rules=MAP * ^NOTFOUND, EXCLUDE " + proxy.Addr().String(),
+	}
+}
