@@ -1,0 +1,97 @@
+package netpolicy
+
+import "net/netip"
+
+type addressRange struct {
+	prefix netip.Prefix
+	// reason is empty for a globally reachable range.
+	reason Reason
+}
+
+func span(prefix string, reason Reason) addressRange {
+	return addressRange{netip.MustParsePrefix(prefix), reason}
+}
+
+// ranges follows the "globally reachable" column of IANA's IPv4 and IPv6
+// special-purpose address registries, and adds multicast and the clouds'
+// metadata services. The first match decides.
+var ranges = []addressRange{
+	span("169.254.169.254/32", ReasonMetadata),
+	span("169.254.170.2/32", ReasonMetadata),
+	span("100.100.100.200/32", ReasonMetadata),
+	span("168.63.129.16/32", ReasonMetadata),
+	span("0.0.0.0/32", ReasonLoopback), // connecting to it reaches this machine
+	span("0.0.0.0/8", ReasonReserved),
+	span("10.0.0.0/8", ReasonPrivate),
+	span("100.64.0.0/10", ReasonPrivate),
+	span("127.0.0.0/8", ReasonLoopback),
+	span("169.254.0.0/16", ReasonLinkLocal),
+	span("172.16.0.0/12", ReasonPrivate),
+	span("192.0.0.9/32", ""),
+	span("192.0.0.10/32", ""),
+	span("192.0.0.0/24", ReasonReserved),
+	span("192.0.2.0/24", ReasonReserved),
+	span("192.88.99.0/24", ReasonReserved),
+	span("192.168.0.0/16", ReasonPrivate),
+	span("198.18.0.0/15", ReasonBenchmark),
+	span("198.51.100.0/24", ReasonReserved),
+	span("203.0.113.0/24", ReasonReserved),
+	span("224.0.0.0/3", ReasonReserved), // multicast, future use and broadcast
+	span("0.0.0.0/0", ""),
+
+	span("::/127", ReasonLoopback),
+	span("64:ff9b::/96", ""),
+	span("64:ff9b:1::/48", ReasonPrivate),
+	span("2001:1::1/128", ""),
+	span("2001:1::2/127", ""),
+	span("2001:2::/48", ReasonBenchmark),
+	span("2001:3::/32", ""),
+	span("2001:4:112::/48", ""),
+	span("2001:20::/27", ""),
+	span("2001::/23", ReasonReserved), // Teredo among them
+	span("2001:db8::/32", ReasonReserved),
+	span("3fff::/20", ReasonReserved),
+	span("2000::/3", ""),
+	span("fd00:ec2::/32", ReasonMetadata),
+	span("fd20:ce::254/128", ReasonMetadata),
+	span("fc00::/7", ReasonUniqueLocal),
+	span("fe80::/10", ReasonLinkLocal),
+}
+
+// classify says why a plain address is not public, or nothing if it is. An
+// IPv6 address is public only if each IPv4 address in it is.
+func classify(addr netip.Addr) Reason {
+	for _, inner := range embeddedIPv4(addr) {
+		if reason := classify(inner); reason != "" {
+			return reason
+		}
+	}
+	for _, r := range ranges {
+		if r.prefix.Contains(addr) {
+			return r.reason
+		}
+	}
+	return ReasonReserved
+}
+
+var (
+	nat64     = netip.MustParsePrefix("64:ff9b::/96")
+	sixToFour = netip.MustParsePrefix("2002::/16")
+	globalV6  = netip.MustParsePrefix("2000::/3")
+)
+
+// embeddedIPv4 returns where a translator or tunnel would deliver a packet for
+// a global IPv6 address. The other forms that hold IPv4 (compatible,
+// translated, Teredo, local NAT64) are never public, whatever they hold.
+func embeddedIPv4(addr netip.Addr) []netip.Addr {
+	var inner []netip.Addr
+	b := addr.As16()
+	if sixToFour.Contains(addr) {
+		inner = append(inner, netip.AddrFrom4([4]byte(b[2:6])))
+	}
+	isatap := globalV6.Contains(addr) && b[8]&^0x03 == 0 && b[9] == 0 && b[10] == 0x5e && b[11] == 0xfe
+	if isatap || nat64.Contains(addr) {
+		inner = append(inner, netip.AddrFrom4([4]byte(b[12:])))
+	}
+	return inner
+}

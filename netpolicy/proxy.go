@@ -1,0 +1,164 @@
+package netpolicy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	// Above Chromium's own limits: 256 sockets and 256 WebSockets.
+	maxConnections   = 1024
+	handshakeTimeout = 10 * time.Second
+	acceptRetry      = 100 * time.Millisecond
+)
+
+// Proxy is a browser's only way out: a SOCKS5 server that resolves a name
+// once, checks the addresses, and dials those very addresses. It does not look
+// inside TLS and carries no UDP. It asks its clients for no credential, which
+// Chromium could not give, so listen on loopback only.
+//
+// It holds 1,024 connections, and gives each 10 seconds to name its
+// destination and 30 to reach it.
+type Proxy struct {
+	guard *Guard
+	// closed is done once Close has been called.
+	closed     context.Context
+	markClosed context.CancelFunc
+	running    sync.WaitGroup
+
+	// mu orders each tunnel's check against a change of policy or upstream,
+	// so that a change either precedes the check or finds the tunnel.
+	mu       sync.Mutex
+	upstream Upstream
+	tunnels  map[*tunnel]struct{}
+}
+
+// NewProxy returns a proxy that denies everything until SetPolicy.
+func NewProxy(options Options) *Proxy {
+	if options.Protected == nil {
+		options.Protected = &Ports{}
+	}
+	p := &Proxy{guard: NewGuard(options), tunnels: map[*tunnel]struct{}{}}
+	p.closed, p.markClosed = context.WithCancel(context.Background())
+	return p
+}
+
+// SetPolicy replaces the policy. When it returns, each connection that the new
+// one denies has been closed.
+func (p *Proxy) SetPolicy(policy Policy) {
+	var cut []*Refusal
+	p.mu.Lock()
+	p.guard.SetPolicy(policy)
+	for t := range p.tunnels {
+		if refusal := p.judge(t); refusal != nil {
+			t.close()
+			delete(p.tunnels, t)
+			cut = append(cut, refusal)
+		}
+	}
+	p.mu.Unlock()
+	for _, refusal := range cut {
+		p.guard.record(refusal)
+	}
+}
+
+// SetUpstream sends connections through another proxy, or directly for the
+// zero value. A change closes the connections that took the old way.
+func (p *Proxy) SetUpstream(upstream Upstream) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if upstream == p.upstream {
+		return
+	}
+	p.upstream = upstream
+	for t := range p.tunnels {
+		if t.named && !t.host.isLoopback() {
+			t.close()
+		}
+	}
+}
+
+// Refusals is as Guard.Refusals. A refusal is there before the browser learns
+// that its connection failed.
+func (p *Proxy) Refusals(after uint64) []Refusal { return p.guard.Refusals(after) }
+
+// Serve accepts connections until Close, and then returns nil. It closes the
+// listener, and protects its port meanwhile.
+func (p *Proxy) Serve(listener net.Listener) error {
+	defer listener.Close()
+	if !p.begin() {
+		return nil
+	}
+	defer p.running.Done()
+	defer context.AfterFunc(p.closed, func() { listener.Close() })()
+	if addr, ok := listener.Addr().(*net.TCPAddr); ok {
+		defer p.guard.options.Protected.Add(addr.Port)()
+	}
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case err == nil:
+			p.accept(conn)
+		case p.closed.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return fmt.Errorf("egress proxy: %w", err)
+		default:
+			// Out of descriptors, most likely, and no event tells of a free one.
+			select {
+			case <-time.After(acceptRetry):
+			case <-p.closed.Done():
+			}
+		}
+	}
+}
+
+// Close ends every listener and connection, and waits for them.
+func (p *Proxy) Close() error {
+	p.mu.Lock()
+	p.markClosed()
+	for t := range p.tunnels {
+		t.close()
+	}
+	p.mu.Unlock()
+	p.running.Wait()
+	return nil
+}
+
+// begin counts a Serve call in, unless Close is already waiting.
+func (p *Proxy) begin() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed.Err() != nil {
+		return false
+	}
+	p.running.Add(1)
+	return true
+}
+
+func (p *Proxy) accept(conn net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed.Err() != nil {
+		conn.Close()
+		return
+	}
+	if len(p.tunnels) >= maxConnections {
+		p.guard.record(&Refusal{Host: "the egress proxy", Reason: ReasonOverloaded, Detail: fmt.Sprintf("it already holds %d", maxConnections)})
+		conn.Close()
+		return
+	}
+	t := newTunnel(p.closed, conn)
+	p.tunnels[t] = struct{}{}
+	p.running.Go(func() {
+		p.carry(t)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		t.close()
+		delete(p.tunnels, t)
+	})
+}

@@ -1,0 +1,172 @@
+package netpolicy
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"time"
+)
+
+// Reason names why a connection was not made. The values are stable, and few
+// enough to label a metric.
+type Reason string
+
+// Reasons for which the policy denies a destination.
+const (
+	ReasonNoPolicy    Reason = "no-policy"
+	ReasonInvalidHost Reason = "invalid-host"
+	ReasonBlocked     Reason = "blocked-hostname"
+	ReasonNotListed   Reason = "not-listed"
+	ReasonOwnPort     Reason = "own-port"
+	ReasonLoopback    Reason = "loopback"
+	ReasonPrivate     Reason = "private"
+	ReasonLinkLocal   Reason = "link-local"
+	ReasonMetadata    Reason = "metadata"
+	ReasonBenchmark   Reason = "benchmark-range"
+	ReasonUniqueLocal Reason = "unique-local"
+	ReasonReserved    Reason = "reserved"
+	ReasonLocalName   Reason = "local-name"
+)
+
+// Reasons for which a destination that the policy allows was not reached.
+const (
+	ReasonUnresolved  Reason = "unresolved"
+	ReasonUnreachable Reason = "unreachable"
+	ReasonUpstream    Reason = "upstream-failed"
+	ReasonOverloaded  Reason = "too-many-connections"
+)
+
+// Refusal is a connection that was not made. A browser reports every one as
+// the same proxy error, so this is the only record of the cause.
+type Refusal struct {
+	// Seq counts a Guard's refusals from 1.
+	Seq  uint64    `json:"seq,omitempty"`
+	Time time.Time `json:"time,omitzero"`
+	// Host is printable ASCII: a name in lower case, or an address.
+	Host string `json:"host"`
+	Port uint16 `json:"port,omitempty"`
+	// Addr is the refused address that Host resolved to, if that was the cause.
+	Addr   netip.Addr `json:"addr,omitzero"`
+	Reason Reason     `json:"reason"`
+	// Detail is the network's own error, when Blocked is false.
+	Detail string `json:"detail,omitempty"`
+}
+
+func invalidHost(spelling string) *Refusal {
+	return &Refusal{Host: fmt.Sprintf("%+.64q", spelling), Reason: ReasonInvalidHost}
+}
+
+// at sets the port of a refusal, if there is one.
+func (r *Refusal) at(port uint16) *Refusal {
+	if r != nil {
+		r.Port = port
+	}
+	return r
+}
+
+// Blocked reports whether the policy denied the destination. If not, the
+// policy allowed it and the network failed.
+func (r Refusal) Blocked() bool {
+	switch r.Reason {
+	case ReasonUnresolved, ReasonUnreachable, ReasonUpstream, ReasonOverloaded:
+		return false
+	}
+	return true
+}
+
+// Matches reports whether r concerns the host and port of a URL.
+func (r Refusal) Matches(rawURL string) bool {
+	hostname, port, isNetwork := splitURL(rawURL)
+	if !isNetwork || port != r.Port {
+		return false
+	}
+	if h, ok := parseHost(hostname); ok {
+		return h.text == r.Host
+	}
+	return invalidHost(hostname).Host == r.Host
+}
+
+// Message says what was refused and why, and gives the setting that would
+// allow it.
+func (r Refusal) Message() string {
+	if advice := r.advice(); advice != "" {
+		return r.cause() + ". " + advice
+	}
+	return r.cause()
+}
+
+// SandboxMessage is Message for a browser in a sandbox, where loopback is not
+// the user's machine. hostAddress is where the sandbox reaches that machine;
+// empty means that it cannot.
+func (r Refusal) SandboxMessage(hostAddress string) string {
+	h, _ := parseHost(r.Host)
+	meantTheHost := r.Reason == ReasonLoopback || r.Reason == ReasonUnreachable && h.isLoopback()
+	switch {
+	case !meantTheHost:
+		return r.Message()
+	case hostAddress == "":
+		return fmt.Sprintf("%s. In a sandbox, %s is the sandbox itself: open the server by a name or address that the sandbox can reach, and list that in browser.ssrfPolicy.allowedHostnames",
+			r.cause(), r.Host)
+	}
+	return fmt.Sprintf("%s. In a sandbox, %s is the sandbox itself, and the host is %s. Have the server listen on that address (or 0.0.0.0), open http://%s/ instead, and add this line to %s",
+		r.cause(), r.Host, hostAddress, joinHostPort(hostAddress, r.Port), allowHostLine(hostAddress))
+}
+
+var addressKinds = map[Reason]string{
+	ReasonLoopback:    "a loopback address",
+	ReasonPrivate:     "a private address",
+	ReasonLinkLocal:   "a link-local address",
+	ReasonMetadata:    "a cloud metadata address",
+	ReasonBenchmark:   "in the benchmark range",
+	ReasonUniqueLocal: "an IPv6 unique local address",
+	ReasonReserved:    "a reserved address",
+	ReasonBlocked:     "matched by browser.ssrfPolicy.blockedHostnames",
+	ReasonNotListed:   "not in browser.ssrfPolicy.allowedHostnames, which is all that passes while dangerouslyAllowPrivateNetwork is false",
+	ReasonOwnPort:     "a port of the browser's own control, which no setting opens to pages",
+	ReasonLocalName:   "a name that only a private network can hold",
+	ReasonInvalidHost: "not a valid host",
+}
+
+func (r Refusal) cause() string {
+	where := joinHostPort(r.Host, r.Port)
+	switch {
+	case !r.Blocked():
+		return fmt.Sprintf("cannot reach %s (%s): %s", where, r.Reason, r.Detail)
+	case r.Reason == ReasonNoPolicy:
+		return fmt.Sprintf("%s is blocked (%s): this browser has not been given its network policy yet", where, r.Reason)
+	case r.Addr.IsValid() && r.Reason != ReasonOwnPort:
+		return fmt.Sprintf("%s is blocked by the network policy (%s): it resolves to %s, which is %s", where, r.Reason, r.Addr, addressKinds[r.Reason])
+	}
+	return fmt.Sprintf("%s is blocked by the network policy (%s): it is %s", where, r.Reason, addressKinds[r.Reason])
+}
+
+func (r Refusal) advice() string {
+	const placeholders = "If a proxy tool on this machine gives such addresses to every site, add this line to "
+	switch r.Reason {
+	case ReasonBlocked:
+		return "To allow it, remove the entry from that list"
+	case ReasonBenchmark:
+		return placeholders + settingsLine("allowRfc2544BenchmarkRange: true")
+	case ReasonUniqueLocal:
+		return placeholders + settingsLine("allowIpv6UniqueLocalRange: true") + "\nTo allow this host alone, add this line to " + allowHostLine(r.Host)
+	case ReasonNotListed, ReasonLoopback, ReasonPrivate, ReasonLinkLocal, ReasonMetadata, ReasonReserved, ReasonLocalName:
+		return "To allow it, add this line to " + allowHostLine(r.Host)
+	}
+	return ""
+}
+
+func allowHostLine(hostname string) string {
+	return settingsLine(fmt.Sprintf("allowedHostnames: [%q]", hostname))
+}
+
+func settingsLine(rule string) string {
+	return "sandbox-browser.json5:\n  browser: { ssrfPolicy: { " + rule + " } },"
+}
+
+func joinHostPort(hostname string, port uint16) string {
+	if port == 0 {
+		return hostname
+	}
+	return net.JoinHostPort(hostname, strconv.Itoa(int(port)))
+}

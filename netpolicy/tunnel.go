@@ -1,0 +1,265 @@
+package netpolicy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+const (
+	dialTimeout = 30 * time.Second
+	// dialStagger is RFC 8305's head start for each address over the next.
+	dialStagger = 250 * time.Millisecond
+	// lingerTimeout bounds how long one side may go on after the other ended.
+	lingerTimeout = 30 * time.Second
+)
+
+// tunnel is one connection of the browser's, and where it leads.
+type tunnel struct {
+	client net.Conn
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// Written under Proxy.mu, by the tunnel's own goroutine.
+	named    bool
+	host     host
+	port     uint16
+	upstream Upstream
+	// addrs is the addresses being dialled, and then the one that answered.
+	addrs []netip.Addr
+}
+
+func newTunnel(ctx context.Context, client net.Conn) *tunnel {
+	t := &tunnel{client: client}
+	t.ctx, t.cancel = context.WithCancel(ctx)
+	return t
+}
+
+// close stops all traffic at once. The server's side follows the context.
+func (t *tunnel) close() {
+	t.cancel()
+	t.client.Close()
+}
+
+func (t *tunnel) failure(reason Reason, err error) *Refusal {
+	if opErr, ok := errors.AsType[*net.OpError](err); ok && reason == ReasonUnreachable {
+		err = opErr.Err
+	}
+	return &Refusal{Host: t.host.text, Port: t.port, Reason: reason, Detail: err.Error()}
+}
+
+// carry serves a tunnel from its handshake to its end.
+func (p *Proxy) carry(t *tunnel) {
+	_ = t.client.SetDeadline(time.Now().Add(handshakeTimeout))
+	hostname, port, err := readConnect(t.client)
+	if err != nil {
+		return
+	}
+	_ = t.client.SetDeadline(time.Time{})
+
+	refusal := p.admit(t, hostname, port)
+	if refusal == nil && t.upstream.needsToSeeRequests(port) {
+		if writeReply(t.client, replySucceeded) == nil {
+			p.report(t, t.upstream.forward(t))
+		}
+		return
+	}
+	var server net.Conn
+	if refusal == nil {
+		server, refusal = p.connect(t)
+	}
+	if refusal != nil {
+		p.report(t, refusal)
+		code := byte(replyHostUnreachable)
+		if refusal.Blocked() {
+			code = replyNotAllowed
+		}
+		_ = writeReply(t.client, code)
+		return
+	}
+	defer server.Close()
+	if writeReply(t.client, replySucceeded) == nil {
+		t.relay(t.client, server)
+	}
+}
+
+// report records a refusal, unless we closed the tunnel ourselves.
+func (p *Proxy) report(t *tunnel, refusal *Refusal) {
+	if t.ctx.Err() == nil {
+		p.guard.record(refusal)
+	}
+}
+
+// admit gives a tunnel its destination, and judges what can be before DNS.
+func (p *Proxy) admit(t *tunnel, hostname string, port uint16) *Refusal {
+	h, ok := parseHost(hostname)
+	if !ok {
+		return invalidHost(hostname).at(port)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t.named, t.host, t.port = true, h, port
+	// Another machine's loopback is not what the page asked for.
+	if !h.isLoopback() {
+		t.upstream = p.upstream
+	}
+	return p.judge(t)
+}
+
+// judge checks a tunnel against the current policy. The caller holds p.mu.
+func (p *Proxy) judge(t *tunnel) *Refusal {
+	if !t.named {
+		return nil
+	}
+	if refusal := p.guard.judge(t.host, t.port, t.addrs...); refusal != nil || t.upstream.IsZero() || t.host.addr.IsValid() {
+		return refusal
+	}
+	// The upstream resolves the name, which may then be any address.
+	switch {
+	case p.guard.options.Protected.Contains(int(t.port)):
+		return &Refusal{Host: t.host.text, Port: t.port, Reason: ReasonOwnPort}
+	case t.host.isLocalName() && !p.guard.currentPolicy().trusts(t.host):
+		return &Refusal{Host: t.host.text, Port: t.port, Reason: ReasonLocalName}
+	}
+	return nil
+}
+
+func (p *Proxy) connect(t *tunnel) (net.Conn, *Refusal) {
+	ctx, cancel := context.WithTimeout(t.ctx, dialTimeout)
+	defer cancel()
+	if !t.upstream.IsZero() {
+		server, err := t.upstream.connect(ctx, joinHostPort(t.host.text, t.port))
+		if err != nil {
+			return nil, t.upstream.failure(t, err)
+		}
+		return server, nil
+	}
+	addrs, refusal := p.guard.resolve(ctx, t.host, t.port)
+	if refusal == nil {
+		refusal = p.narrow(t, addrs)
+	}
+	if refusal != nil {
+		return nil, refusal
+	}
+	server, err := dialAny(ctx, t.addrs, t.port)
+	if err != nil {
+		return nil, t.failure(ReasonUnreachable, err)
+	}
+	if refusal := p.narrow(t, []netip.Addr{plain(server.RemoteAddr().(*net.TCPAddr).AddrPort().Addr())}); refusal != nil {
+		server.Close()
+		return nil, refusal
+	}
+	return server, nil
+}
+
+// narrow sets a tunnel's addresses to those that pass, and refuses if none do.
+func (p *Proxy) narrow(t *tunnel, addrs []netip.Addr) (first *Refusal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t.addrs = nil
+	for _, addr := range addrs {
+		refusal := p.guard.judge(t.host, t.port, addr)
+		if refusal == nil && len(t.addrs) < maxAddresses {
+			t.addrs = append(t.addrs, addr)
+		}
+		if first == nil {
+			first = refusal
+		}
+	}
+	if len(t.addrs) > 0 {
+		return nil
+	}
+	return first
+}
+
+// dialAny returns the first address to answer, so that a broken IPv6 route
+// costs a moment and not a timeout. net.Dialer does this only for names that
+// it resolves itself.
+func dialAny(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
+	dial := func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, port).String())
+	}
+	if len(addrs) == 1 {
+		return dial(ctx, addrs[0])
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type attempt struct {
+		conn net.Conn
+		err  error
+	}
+	attempts := make(chan attempt)
+	var firstErr error
+	for started, failed := 0, 0; failed < len(addrs); {
+		var next <-chan time.Time
+		if started < len(addrs) {
+			go func(addr netip.Addr) {
+				conn, err := dial(ctx, addr)
+				select {
+				case attempts <- attempt{conn, err}:
+				case <-ctx.Done():
+					if err == nil {
+						conn.Close()
+					}
+				}
+			}(addrs[started])
+			started++
+			next = time.After(dialStagger)
+		}
+		select {
+		case result := <-attempts:
+			if result.err == nil {
+				return result.conn, nil
+			}
+			if failed++; firstErr == nil {
+				firstErr = result.err
+			}
+		case <-next:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return nil, firstErr
+}
+
+var relayBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// relay copies both ways until both have ended. fromClient is t.client, or a
+// reader that holds its first bytes.
+func (t *tunnel) relay(fromClient io.Reader, server net.Conn) {
+	defer context.AfterFunc(t.ctx, func() { server.Close() })()
+	var other sync.WaitGroup
+	other.Go(func() { t.pump(server, fromClient) })
+	t.pump(t.client, server)
+	other.Wait()
+}
+
+func (t *tunnel) pump(to net.Conn, from io.Reader) {
+	buffer := relayBuffers.Get().(*[32 << 10]byte)
+	defer relayBuffers.Put(buffer)
+	// The wrappers keep io from splicing, which would hold four more
+	// descriptors for as long as each connection idles.
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
+	if readErr, ok := errors.AsType[*net.OpError](err); ok && readErr.Op == "read" {
+		// Pass a reset on as one, or a cut download would look complete.
+		if tcp, ok := to.(*net.TCPConn); ok {
+			_ = tcp.SetLinger(0)
+		}
+		to.Close()
+		t.close()
+		return
+	}
+	// After a failed write, what that side had sent is still to be read: a
+	// server may answer an upload early, and close.
+	half, canHalfClose := to.(interface{ CloseWrite() error })
+	if !canHalfClose {
+		to.Close()
+		return
+	}
+	_ = half.CloseWrite()
+	_ = to.SetReadDeadline(time.Now().Add(lingerTimeout))
+}
