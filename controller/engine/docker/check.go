@@ -1,0 +1,79 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/docker/docker/api/types/system"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+func (d *docker) Check(ctx context.Context, spec engine.Spec) []engine.Check {
+	var info system.Info
+	api, err := d.connect(ctx)
+	if err == nil {
+		info, err = api.Info(ctx)
+		err = api.explain("asking about the engine", err)
+	}
+	if err != nil {
+		return []engine.Check{{ID: "engine", Status: engine.Fail, Summary: err.Error(),
+			Fix: "Start Docker, or set DOCKER_HOST; `docker info` must work for this user."}}
+	}
+	running := engine.Check{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("Docker %s at %s", info.ServerVersion, api.endpoint)}
+	if info.OSType != "linux" {
+		running.Status, running.Fix = engine.Fail, "Switch Docker to Linux containers."
+		running.Summary += " runs " + info.OSType + " containers"
+	}
+	return []engine.Check{running, checkHardening(info, spec), api.checkNetwork(ctx, spec.Network)}
+}
+
+func checkHardening(info system.Info, spec engine.Spec) engine.Check {
+	if _, err := securityOptions(spec); err != nil {
+		return engine.Check{ID: "hardening", Status: engine.Fail, Summary: err.Error(),
+			Fix: "Correct or remove agents.defaults.sandbox.docker.seccompProfile."}
+	}
+	var missing []string
+	if !slices.ContainsFunc(info.SecurityOptions, func(option string) bool { return strings.HasPrefix(option, "name=seccomp") }) {
+		missing = append(missing, "seccomp filters")
+	}
+	if !info.MemoryLimit {
+		missing = append(missing, "memory limits")
+	}
+	if !info.PidsLimit {
+		missing = append(missing, "process limits")
+	}
+	if len(missing) > 0 {
+		return engine.Check{ID: "hardening", Status: engine.Warn, Summary: "this engine does not enforce " + strings.Join(missing, " or "),
+			Fix: "Enable seccomp and the memory and pids cgroup controllers; `docker info` lists what is missing."}
+	}
+	return engine.Check{ID: "hardening", Status: engine.Pass, Summary: "seccomp filters, memory limits and process limits are enforced"}
+}
+
+func (d *daemon) checkNetwork(ctx context.Context, name string) engine.Check {
+	networks, err := d.networksNamed(ctx, name)
+	if err == nil && len(networks) > 0 {
+		err = usable(networks[0])
+	}
+	check := engine.Check{ID: "network", Status: engine.Pass}
+	switch {
+	case err != nil:
+		check.Status, check.Summary = engine.Fail, err.Error()
+		check.Fix = "Set agents.defaults.sandbox.browser.network to a bridge network, or to a new name."
+		return check
+	case len(networks) > 1:
+		check.Status, check.Summary = engine.Fail, fmt.Sprintf("%d networks are named %s", len(networks), name)
+		check.Fix = "docker network rm " + networks[1].ID
+		return check
+	case len(networks) == 0:
+		check.Summary = name + " is made with the first sandbox"
+	default:
+		check.Summary = fmt.Sprintf("%s (%s)", name, networks[0].Driver)
+	}
+	if d.self != "" {
+		check.Summary += "; this controller runs in a container, and joins it"
+	}
+	return check
+}

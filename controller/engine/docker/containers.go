@@ -1,0 +1,168 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/network"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+func (d *docker) List(ctx context.Context, labels map[string]string) ([]engine.Container, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	summaries, err := api.ContainerList(ctx, container.ListOptions{All: true, Filters: withLabels(labels)})
+	if err != nil {
+		return nil, api.explain("listing containers", err)
+	}
+	containers := make([]engine.Container, 0, len(summaries))
+	for _, summary := range summaries {
+		if len(summary.Names) == 0 {
+			continue // Its removal has released the name already.
+		}
+		c := engine.Container{
+			ID:      summary.ID,
+			Name:    strings.TrimPrefix(summary.Names[0], "/"),
+			Created: time.Unix(summary.Created, 0),
+			State:   stateOf(summary.State),
+		}
+		c.Labels, c.Annotations = splitLabels(summary.Labels)
+		published := map[int]string{}
+		for _, port := range summary.Ports {
+			if port.PublicPort != 0 {
+				published[int(port.PrivatePort)] = strconv.Itoa(int(port.PublicPort))
+			}
+		}
+		if summary.NetworkSettings != nil {
+			c.Addresses = api.addresses(published, summary.NetworkSettings.Networks)
+		}
+		containers = append(containers, c)
+	}
+	return containers, nil
+}
+
+// details returns all that Docker knows of a container.
+func (d *daemon) details(ctx context.Context, id string) (container.InspectResponse, error) {
+	details, err := d.ContainerInspect(ctx, id)
+	if errdefs.IsNotFound(err) {
+		return details, engine.ErrNotFound
+	}
+	return details, d.explain("inspecting the container", err)
+}
+
+func (d *daemon) inspect(ctx context.Context, id string) (engine.Container, error) {
+	details, err := d.details(ctx, id)
+	if err != nil {
+		return engine.Container{}, err
+	}
+	created, err := time.Parse(time.RFC3339Nano, details.Created)
+	if err != nil {
+		return engine.Container{}, d.explain("reading the container's age", err)
+	}
+	c := engine.Container{
+		ID:      details.ID,
+		Name:    strings.TrimPrefix(details.Name, "/"),
+		Created: created,
+		State:   stateOf(details.State.Status),
+	}
+	c.Labels, c.Annotations = splitLabels(details.Config.Labels)
+	published := map[int]string{}
+	for port, bindings := range details.NetworkSettings.Ports {
+		if len(bindings) > 0 {
+			published[port.Int()] = bindings[0].HostPort
+		}
+	}
+	c.Addresses = d.addresses(published, details.NetworkSettings.Networks)
+	if c.State == engine.Exited {
+		c.Exit = &engine.Exit{Code: details.State.ExitCode, OutOfMemory: details.State.OOMKilled, Reason: details.State.Error}
+	}
+	return c, nil
+}
+
+func stateOf(status container.ContainerState) engine.State {
+	switch status {
+	case container.StateCreated, container.StateRestarting:
+		return engine.Starting
+	case container.StateRunning, container.StatePaused:
+		return engine.Running
+	}
+	return engine.Exited
+}
+
+// onlyNetwork returns the network that a sandbox is attached to.
+func onlyNetwork(networks map[string]*network.EndpointSettings) (string, *network.EndpointSettings) {
+	for name, endpoint := range networks {
+		return name, endpoint
+	}
+	return "", &network.EndpointSettings{}
+}
+
+func (d *docker) Wait(ctx context.Context, c engine.Container, state engine.State) (engine.Container, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return engine.Container{}, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The daemon answers before it has subscribed, so it is asked for past events too. Each only prompts a new look.
+	changes, failed := api.Events(ctx, events.ListOptions{
+		Since: strconv.FormatInt(c.Created.Unix(), 10),
+		Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("container", c.ID),
+			filters.Arg("event", "start"), filters.Arg("event", "die"), filters.Arg("event", "destroy")),
+	})
+	for {
+		now, err := api.inspect(ctx, c.ID)
+		if err != nil || now.State >= state {
+			return now, err
+		}
+		select {
+		case <-changes:
+		case err := <-failed:
+			if ctx.Err() != nil {
+				return engine.Container{}, ctx.Err()
+			}
+			return engine.Container{}, fmt.Errorf("%w: Docker at %s stopped reporting events: %w", engine.ErrUnavailable, api.endpoint, err)
+		}
+	}
+}
+
+func (d *docker) Remove(ctx context.Context, c engine.Container) error {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return err
+	}
+	grace := int(engine.StopGrace.Seconds())
+	err = api.ContainerStop(ctx, c.ID, container.StopOptions{Timeout: &grace})
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	// A container that would not stop is killed by its deletion.
+	return api.delete(ctx, c.ID)
+}
+
+func (d *daemon) delete(ctx context.Context, id string) error {
+	err := d.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	if errdefs.IsConflict(err) {
+		// Someone else is removing it.
+		gone, failed := d.ContainerWait(ctx, id, container.WaitConditionRemoved)
+		select {
+		case <-gone:
+			return nil
+		case err = <-failed:
+		}
+	}
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return d.explain("removing the container", err)
+}

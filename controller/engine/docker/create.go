@@ -1,0 +1,165 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/go-connections/nat"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/seccomp"
+)
+
+// settleTimeout bounds the calls that must finish even though the caller has gone.
+const settleTimeout = time.Minute
+
+func (d *docker) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return engine.Container{}, err
+	}
+	host, err := hostConfig(spec)
+	if err != nil {
+		return engine.Container{}, err
+	}
+	if err := api.ensureNetwork(ctx, spec.Network); err != nil {
+		return engine.Container{}, err
+	}
+	if spec.Volume != nil {
+		if err := api.ensureVolume(ctx, *spec.Volume); err != nil {
+			return engine.Container{}, err
+		}
+	}
+
+	// The daemon finishes a request whose client has hung up, so hanging up would lose a container.
+	settle, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	defer cancel()
+	created, err := api.ContainerCreate(settle, containerConfig(spec), host, nil, nil, spec.Name)
+	switch {
+	case errdefs.IsConflict(err):
+		return engine.Container{}, fmt.Errorf("%w: %s", engine.ErrNameTaken, spec.Name)
+	case errdefs.IsNotFound(err):
+		return engine.Container{}, fmt.Errorf("%w: Docker has no image %s", engine.ErrImageMissing, spec.Image)
+	case err != nil:
+		return engine.Container{}, api.explain("creating the container", err)
+	}
+
+	var started engine.Container
+	if err = ctx.Err(); err == nil {
+		err = api.explain("starting the container", api.ContainerStart(settle, created.ID, container.StartOptions{}))
+	}
+	if err == nil {
+		started, err = api.inspect(ctx, created.ID)
+	}
+	if err != nil {
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+		defer cancel()
+		return engine.Container{}, errors.Join(err, api.delete(cleanup, created.ID))
+	}
+	return started, nil
+}
+
+func containerConfig(spec engine.Spec) *container.Config {
+	grace := int(engine.StopGrace.Seconds())
+	config := &container.Config{
+		Image:        spec.Image,
+		Cmd:          spec.Command,
+		User:         spec.User,
+		Labels:       joinLabels(spec.Labels, spec.Annotations),
+		ExposedPorts: nat.PortSet{},
+		StopTimeout:  &grace,
+		// The controller watches its sandboxes itself, and each probe would start a process in every one of them.
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+	}
+	config.Labels[secretsLabel] = strings.Join(slices.Sorted(maps.Keys(spec.Secrets)), ",")
+	for _, variables := range []map[string]string{spec.Env, spec.Secrets} {
+		for name, value := range variables {
+			config.Env = append(config.Env, name+"="+value)
+		}
+	}
+	for _, port := range spec.Ports {
+		config.ExposedPorts[tcpPort(port)] = struct{}{}
+	}
+	return config
+}
+
+func hostConfig(spec engine.Spec) (*container.HostConfig, error) {
+	security, err := securityOptions(spec)
+	if err != nil {
+		return nil, err
+	}
+	host := &container.HostConfig{
+		NetworkMode:    container.NetworkMode(spec.Network),
+		PortBindings:   nat.PortMap{},
+		DNS:            spec.DNS,
+		ExtraHosts:     spec.ExtraHosts,
+		ReadonlyRootfs: !spec.WritableRoot,
+		Tmpfs:          map[string]string{},
+		CapDrop:        []string{"ALL"},
+		SecurityOpt:    security,
+		Resources:      resources(spec.Limits),
+		LogConfig:      container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "1m", "max-file": "2"}},
+	}
+	for _, port := range spec.Ports {
+		host.PortBindings[tcpPort(port)] = []nat.PortBinding{{HostIP: "127.0.0.1"}}
+	}
+	for _, entry := range spec.Tmpfs {
+		// Without a mode, a tmpfs takes that of the directory under it. A later option overrides this one.
+		path, options, _ := strings.Cut(entry, ":")
+		host.Tmpfs[path] = strings.TrimSuffix("mode=1777,"+options, ",")
+	}
+	if spec.Volume != nil {
+		host.Mounts = []mount.Mount{{Type: mount.TypeVolume, Source: spec.Volume.Name, Target: spec.Volume.Path}}
+	}
+	return host, nil
+}
+
+func securityOptions(spec engine.Spec) ([]string, error) {
+	options := []string{"no-new-privileges"}
+	if spec.AppArmorProfile != "" {
+		options = append(options, "apparmor="+spec.AppArmorProfile)
+	}
+	switch {
+	case spec.SeccompProfile != "":
+		profile, err := os.ReadFile(spec.SeccompProfile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the file that sandbox.docker.seccompProfile names: %w", err)
+		}
+		if !json.Valid(profile) {
+			return nil, fmt.Errorf("%s, which sandbox.docker.seccompProfile names, is not JSON", spec.SeccompProfile)
+		}
+		options = append(options, "seccomp="+string(profile))
+	case spec.ChromiumSandbox:
+		options = append(options, "seccomp="+seccomp.Chromium)
+	}
+	return options, nil
+}
+
+func resources(limits engine.Limits) container.Resources {
+	resources := container.Resources{
+		Memory:     limits.MemoryBytes,
+		MemorySwap: cmp.Or(limits.MemorySwapBytes, limits.MemoryBytes),
+		NanoCPUs:   int64(limits.CPUs * 1e9),
+	}
+	if limits.Pids != 0 {
+		resources.PidsLimit = &limits.Pids
+	}
+	for _, limit := range limits.Ulimits {
+		resources.Ulimits = append(resources.Ulimits, &container.Ulimit{Name: limit.Name, Soft: limit.Soft, Hard: limit.Hard})
+	}
+	return resources
+}
+
+func tcpPort(port int) nat.Port { return nat.Port(strconv.Itoa(port) + "/tcp") }

@@ -1,0 +1,152 @@
+// Package docker runs sandboxes on a Docker engine of version 20.10 or later.
+//
+// A sandbox's ports are published on the host's loopback only. A controller that itself runs in a container of that
+// engine cannot reach those, so it joins the sandbox's network and dials the container's own address.
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/client"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/dockerhost"
+)
+
+// Options configure the engine.
+type Options struct {
+	// Host is the engine's address, such as "unix:///var/run/docker.sock". Empty finds it as the docker command does.
+	Host string
+}
+
+// New returns the engine named "docker". It reads and contacts nothing until it is used.
+func New(options Options) engine.Engine { return &docker{options: options} }
+
+type docker struct {
+	options Options
+
+	mu     sync.Mutex
+	daemon *daemon
+}
+
+// daemon is a client for an engine that has answered.
+type daemon struct {
+	*client.Client
+	endpoint dockerhost.Endpoint
+	// self is the ID of the engine's container that this process runs in, or "".
+	self string
+	// networking serialises the creating and joining of networks.
+	networking sync.Mutex
+}
+
+func (*docker) Name() string { return "docker" }
+
+func (d *docker) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.daemon == nil {
+		return nil
+	}
+	return d.daemon.Close()
+}
+
+// connect does not remember a failure, so an engine that is started later is found.
+func (d *docker) connect(ctx context.Context) (*daemon, error) {
+	d.mu.Lock()
+	known := d.daemon
+	d.mu.Unlock()
+	if known != nil {
+		return known, nil
+	}
+	found, err := discover(ctx, d.options)
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.daemon == nil {
+		d.daemon = found
+	} else {
+		found.Close()
+	}
+	return d.daemon, nil
+}
+
+func discover(ctx context.Context, options Options) (*daemon, error) {
+	endpoint := dockerhost.Endpoint{Host: options.Host, Source: "as configured"}
+	if options.Host == "" {
+		var err error
+		if endpoint, err = dockerhost.Find(); err != nil {
+			return nil, fmt.Errorf("%w: %w", engine.ErrUnavailable, err)
+		}
+	}
+	api, err := endpoint.Client()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", engine.ErrUnavailable, err)
+	}
+	found := &daemon{Client: api, endpoint: endpoint}
+	if found.self, err = found.findSelf(ctx); err != nil {
+		api.Close()
+		return nil, found.explain("listing containers", err)
+	}
+	return found, nil
+}
+
+// explain says what was being done, and what to do if the engine could not be reached at all.
+func (d *daemon) explain(doing string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w: this user may not use Docker at %s. Add the user to the group that owns that socket, usually with `sudo usermod -aG docker $USER`, and log in again",
+			engine.ErrUnavailable, d.endpoint)
+	case client.IsErrConnectionFailed(err):
+		return fmt.Errorf("%w: Docker does not answer at %s. Install and start Docker, or set DOCKER_HOST to an engine that is running",
+			engine.ErrUnavailable, d.endpoint)
+	}
+	return fmt.Errorf("%s on Docker: %w", doing, err)
+}
+
+// Docker has only labels, so annotations are kept as labels under a prefix.
+const (
+	annotationPrefix = "sandbox-browser.annotation."
+	// secretsLabel lists the environment variables that are secrets.
+	secretsLabel = "sandbox-browser.secret-names"
+)
+
+func joinLabels(labels, annotations map[string]string) map[string]string {
+	joined := make(map[string]string, len(labels)+len(annotations)+1)
+	for key, value := range labels {
+		joined[key] = value
+	}
+	for key, value := range annotations {
+		joined[annotationPrefix+key] = value
+	}
+	return joined
+}
+
+func splitLabels(joined map[string]string) (labels, annotations map[string]string) {
+	labels, annotations = map[string]string{}, map[string]string{}
+	for key, value := range joined {
+		if name, ok := strings.CutPrefix(key, annotationPrefix); ok {
+			annotations[name] = value
+		} else if key != secretsLabel {
+			labels[key] = value
+		}
+	}
+	return labels, annotations
+}
+
+func withLabels(labels map[string]string) filters.Args {
+	args := filters.NewArgs()
+	for key, value := range labels {
+		args.Add("label", key+"="+value)
+	}
+	return args
+}

@@ -1,0 +1,100 @@
+package docker
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+func (d *docker) Image(ctx context.Context, ref string) (engine.Image, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return engine.Image{}, err
+	}
+	details, err := api.ImageInspect(ctx, ref)
+	if errdefs.IsNotFound(err) {
+		return engine.Image{}, fmt.Errorf("%w: Docker has no image %s", engine.ErrImageMissing, ref)
+	}
+	if err != nil {
+		return engine.Image{}, api.explain("inspecting the image "+ref, err)
+	}
+	image := engine.Image{ID: details.ID}
+	image.Created, _ = time.Parse(time.RFC3339Nano, details.Created) // An image need not have a date.
+	if details.Config != nil {
+		image.Labels = details.Config.Labels
+	}
+	return image, nil
+}
+
+func (d *docker) Secrets(ctx context.Context, c engine.Container) (map[string]string, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	details, err := api.details(ctx, c.ID)
+	if err != nil {
+		return nil, err
+	}
+	names := strings.Split(details.Config.Labels[secretsLabel], ",")
+	secrets := map[string]string{}
+	for _, variable := range details.Config.Env {
+		if name, value, _ := strings.Cut(variable, "="); slices.Contains(names, name) {
+			secrets[name] = value
+		}
+	}
+	return secrets, nil
+}
+
+func (d *docker) Logs(ctx context.Context, c engine.Container, lines int) (string, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	stream, err := api.ContainerLogs(ctx, c.ID, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: strconv.Itoa(lines)})
+	if errdefs.IsNotFound(err) {
+		return "", engine.ErrNotFound
+	}
+	if err != nil {
+		return "", api.explain("reading the container's log", err)
+	}
+	defer stream.Close()
+	var log bytes.Buffer // Bounded by the log's rotation.
+	if _, err := stdcopy.StdCopy(&log, &log, stream); err != nil {
+		return "", api.explain("reading the container's log", err)
+	}
+	return string(log.Bytes()[max(0, log.Len()-engine.MaxLogBytes):]), nil
+}
+
+func (d *docker) Memory(ctx context.Context, c engine.Container) (int64, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return 0, err
+	}
+	response, err := api.ContainerStatsOneShot(ctx, c.ID)
+	if errdefs.IsNotFound(err) {
+		return 0, engine.ErrNotFound
+	}
+	if err != nil {
+		return 0, api.explain("reading the container's memory use", err)
+	}
+	defer response.Body.Close()
+	var stats container.StatsResponse
+	if err := json.NewDecoder(response.Body).Decode(&stats); err != nil {
+		return 0, api.explain("reading the container's memory use", err)
+	}
+	memory := stats.MemoryStats
+	cache := cmp.Or(memory.Stats["total_inactive_file"], memory.Stats["inactive_file"]) // cgroup v1, v2
+	return int64(memory.Usage - min(cache, memory.Usage)), nil
+}

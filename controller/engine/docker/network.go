@@ -1,0 +1,181 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/network"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+// findSelf returns the ID of the container that this process runs in, if that belongs to this engine. Marker files
+// such as /.dockerenv cannot tell: they also exist where the engine is another one, or there is none.
+func (d *daemon) findSelf(ctx context.Context) (string, error) {
+	running, err := d.ContainerList(ctx, container.ListOptions{})
+	if err != nil {
+		return "", err
+	}
+	hostname, err := os.Hostname()
+	if err != nil {
+		return "", err
+	}
+	own, err := net.InterfaceAddrs()
+	if err != nil {
+		return "", err
+	}
+	for _, c := range running {
+		if c.NetworkSettings == nil {
+			continue
+		}
+		for _, endpoint := range c.NetworkSettings.Networks {
+			address := fmt.Sprintf("%s/%d", endpoint.IPAddress, endpoint.IPPrefixLen)
+			if !slices.ContainsFunc(own, func(a net.Addr) bool { return a.String() == address }) {
+				continue
+			}
+			// Nested engines hand out the same private addresses, so the address alone proves nothing.
+			if details, err := d.ContainerInspect(ctx, c.ID); err == nil && details.Config.Hostname == hostname {
+				return c.ID, nil
+			}
+		}
+	}
+	return "", nil
+}
+
+// addresses maps each published port of a container to where this process reaches it.
+func (d *daemon) addresses(published map[int]string, networks map[string]*network.EndpointSettings) map[int]string {
+	_, endpoint := onlyNetwork(networks)
+	addresses := make(map[int]string, len(published))
+	for port, hostPort := range published {
+		if d.self == "" {
+			addresses[port] = net.JoinHostPort("127.0.0.1", hostPort)
+		} else {
+			addresses[port] = net.JoinHostPort(endpoint.IPAddress, fmt.Sprint(port))
+		}
+	}
+	return addresses
+}
+
+func (d *docker) Dial(ctx context.Context, c engine.Container, port int) (net.Conn, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	address, ok := c.Addresses[port]
+	if !ok {
+		return nil, fmt.Errorf("port %d of the container %s is not published, so it is not running", port, c.Name)
+	}
+	placement := "which Docker publishes on its own machine's loopback; a controller elsewhere must run on that machine, or in a container of that engine"
+	if api.self != "" {
+		placement = "on the network that this controller's container shares with it"
+		if err := api.joinNetworkOf(ctx, c, address); err != nil {
+			return nil, err
+		}
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("port %d of %s was tried at %s, %s: %w", port, c.Name, address, placement, err)
+	}
+	return conn, nil
+}
+
+// joinNetworkOf attaches our own container to the network of c, unless address is on one of our links already.
+func (d *daemon) joinNetworkOf(ctx context.Context, c engine.Container, address string) error {
+	d.networking.Lock()
+	defer d.networking.Unlock()
+	host, _, _ := net.SplitHostPort(address)
+	own, err := net.InterfaceAddrs()
+	if err != nil {
+		return err
+	}
+	for _, link := range own {
+		if link, ok := link.(*net.IPNet); ok && link.Contains(net.ParseIP(host)) {
+			return nil
+		}
+	}
+	details, err := d.details(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	name, endpoint := onlyNetwork(details.NetworkSettings.Networks)
+	return d.explain("joining this controller's container to the network "+name, d.NetworkConnect(ctx, endpoint.NetworkID, d.self, nil))
+}
+
+// networksNamed returns the networks of exactly this name, oldest first. Before version 25 there can be several.
+func (d *daemon) networksNamed(ctx context.Context, name string) ([]network.Summary, error) {
+	networks, err := d.NetworkList(ctx, network.ListOptions{Filters: filters.NewArgs(filters.Arg("name", name))})
+	networks = slices.DeleteFunc(networks, func(n network.Summary) bool { return n.Name != name })
+	slices.SortFunc(networks, func(a, b network.Summary) int { return a.Created.Compare(b.Created) })
+	return networks, d.explain("listing networks", err)
+}
+
+func (d *daemon) ensureNetwork(ctx context.Context, name string) error {
+	d.networking.Lock()
+	defer d.networking.Unlock()
+	networks, err := d.networksNamed(ctx, name)
+	if err != nil {
+		return err
+	}
+	if len(networks) > 0 {
+		return usable(networks[0])
+	}
+	created, err := d.NetworkCreate(ctx, name, network.CreateOptions{Driver: "bridge"})
+	if errdefs.IsConflict(err) {
+		return nil
+	}
+	if err != nil {
+		return d.explain("creating the network "+name, err)
+	}
+	// If another process made one at the same moment the name is ambiguous, and the later of the two gives way.
+	if networks, err = d.networksNamed(ctx, name); err == nil && len(networks) > 1 && networks[0].ID != created.ID {
+		return d.explain("removing a second network named "+name, d.NetworkRemove(ctx, created.ID))
+	}
+	return err
+}
+
+func usable(n network.Summary) error {
+	var fault string
+	switch {
+	case n.Driver == "null":
+		fault = "has no connectivity, so neither pages nor the controller could reach the browser"
+	case n.Driver == "host":
+		fault = "is the host's own, which would open the browser's private ports to it"
+	case n.Internal:
+		fault = "is internal, so Docker publishes no port on it"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the Docker network %s %s; set sandbox.browser.network to the name of a bridge network, which is made if it is missing", n.Name, fault)
+}
+
+func (d *docker) HostAddress(ctx context.Context, c engine.Container) (string, error) {
+	api, err := d.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	info, err := api.Info(ctx)
+	if err != nil {
+		return "", api.explain("asking about the engine", err)
+	}
+	// In these two the bridge's gateway is a virtual machine or a namespace, not the user's machine.
+	if strings.Contains(info.OperatingSystem, "Docker Desktop") {
+		return "host.docker.internal", nil
+	}
+	if slices.Contains(info.SecurityOptions, "name=rootless") {
+		return "", errors.ErrUnsupported
+	}
+	details, err := api.details(ctx, c.ID)
+	if err != nil {
+		return "", err
+	}
+	_, endpoint := onlyNetwork(details.NetworkSettings.Networks)
+	return endpoint.Gateway, nil
+}
