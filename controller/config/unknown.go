@@ -1,0 +1,88 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Why a key of OpenClaw's has no effect here. The reason is empty for a key
+// that configures something other than browsers, and needs no warning.
+const (
+	retired     = "OpenClaw has retired this key"
+	noMounts    = "a sandbox browser mounts nothing from the host; files cross by upload and download"
+	noMCPServer = "existing sessions are attached directly, with no MCP server"
+)
+
+var foreignKeys = map[reflect.Type]map[string]string{
+	reflect.TypeFor[Browser](): {
+		"allowSystemProfileImport":    "importing system profiles is not offered",
+		"extensionRelay":              "the extension driver is not offered",
+		"cdpPortRangeStart":           retired + "; ports are counted from gateway.port",
+		"relayBindHost":               retired,
+		"actionTimeoutMs":             retired,
+		"localLaunchTimeoutMs":        retired,
+		"localCdpReadyTimeoutMs":      retired,
+		"remoteCdpTimeoutMs":          retired,
+		"remoteCdpHandshakeTimeoutMs": retired,
+	},
+	reflect.TypeFor[TabCleanup](): {"idleMinutes": retired, "maxTabsPerSession": retired, "sweepMinutes": retired},
+	reflect.TypeFor[Profile]():    {"mcpCommand": noMCPServer, "mcpArgs": noMCPServer},
+	reflect.TypeFor[Sandbox](): {
+		"backend":         "browser.engine in this section chooses the engine",
+		"workspaceAccess": noMounts, "workspaceRoot": noMounts,
+		"sessionToolsVisibility": "", "ssh": "",
+	},
+	reflect.TypeFor[SandboxBrowser](): {"binds": noMounts},
+	reflect.TypeFor[Docker](): {
+		"binds": noMounts,
+		"gpus":  "a sandbox browser uses no GPU",
+		"image": "", "containerPrefix": "", "workdir": "", "network": "", "setupCommand": "",
+		"dangerouslyAllowReservedContainerTargets": "",
+		"dangerouslyAllowExternalBindSources":      "",
+		"dangerouslyAllowContainerNamespaceJoin":   "",
+	},
+}
+
+// unknown warns of a key that no field takes. In a section that we share with
+// OpenClaw, only what looks like a slip for one of our keys earns a warning.
+func (d *decoder) unknown(n node, section reflect.Type, parent, name string, known []string, shared bool) {
+	key := join(parent, name)
+	if reason, ok := foreignKeys[section][name]; ok {
+		asWeDo := name == "backend" && n.value == "docker" || name == "workspaceAccess" && n.value == "none"
+		if reason != "" && !asWeDo {
+			d.warnings.add(n.file, key, "ignored: %s", reason)
+		}
+		return
+	}
+	const longestCompared = 64
+	typed := strings.ToLower(name[:min(len(name), longestCompared)])
+	distance := func(candidate string) int { return editDistance(typed, strings.ToLower(candidate)) }
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	if !shared || distance(nearest) == 0 || distance(nearest) == 1 && len(nearest) > len("nodes") {
+		d.warnings.add(n.file, key, "unknown key, ignored; the nearest known one is %q", nearest)
+	}
+}
+
+// editDistance counts the insertions, deletions, replacements and swaps of
+// neighbours that turn a into b.
+func editDistance(a, b string) int {
+	rows := make([][]int, len(a)+1)
+	for i := range rows {
+		rows[i] = make([]int, len(b)+1)
+		for j := range rows[i] {
+			switch {
+			case i == 0 || j == 0:
+				rows[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				rows[i][j] = rows[i-1][j-1]
+			default:
+				rows[i][j] = 1 + min(rows[i-1][j], rows[i][j-1], rows[i-1][j-1])
+				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+					rows[i][j] = min(rows[i][j], 1+rows[i-2][j-2])
+				}
+			}
+		}
+	}
+	return rows[len(a)][len(b)]
+}
