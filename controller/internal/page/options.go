@@ -1,0 +1,51 @@
+package page
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
+)
+
+// Options is all that a target tells of its browser. Dial is required, and exactly one of Refusals and Guard.
+type Options struct {
+	// Dial connects to the browser, at first use and again after the connection is lost. One dial runs at a time,
+	// and it outlives a caller who gives up. An *action.Error passes to the caller as it is.
+	Dial func(ctx context.Context) (*cdp.Conn, error)
+	// DialTimeout bounds one dial. Zero means 30 seconds.
+	DialTimeout time.Duration
+
+	// Files moves files to and from the browser's machine. It is nil when there is no way to.
+	Files Files
+
+	// Refusals lists the recent refusals of the egress proxy that the browser is behind.
+	Refusals func(ctx context.Context) ([]netpolicy.Refusal, error)
+	// Guard marks a browser that is someone else's, and behind no proxy of ours. It is enforced through CDP on the
+	// tabs that an agent drives. The target keeps its policy current.
+	Guard *netpolicy.Guard
+	// Explain words a refusal for the agent. Nil means Refusal.Message.
+	Explain func(netpolicy.Refusal) string
+
+	// FollowAgent brings each tab to the front as it is driven, so that a viewer shows what the agent does.
+	FollowAgent bool
+
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// Files reaches the file system of the browser's machine.
+type Files interface {
+	// Stage puts size bytes where the browser can read them, in a file called name, and returns its path there.
+	// The file must last while the browser runs, because a page reads it only when it is sent.
+	Stage(ctx context.Context, name string, size int64, content io.Reader) (path string, err error)
+	// DownloadDir is where the browser is to save downloads, each named by its id. Empty leaves the browser's own
+	// setting alone, and Collect is then given the path that the browser reports.
+	DownloadDir() string
+	// Collect opens a finished download.
+	Collect(ctx context.Context, id string) (io.ReadCloser, error)
+	// Discard removes a download that was collected, or that never will be.
+	Discard(ctx context.Context, id string) error
+}
