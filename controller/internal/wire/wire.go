@@ -1,0 +1,155 @@
+// Package wire holds what the HTTP API and its client must agree on.
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+)
+
+// Failure is the body of an error.
+type Failure struct {
+	Error string `json:"error"`
+	// Code is set by POST /act only.
+	Code    string      `json:"code,omitempty"`
+	Reason  action.Code `json:"reason"`
+	Details *Details    `json:"details,omitempty"`
+}
+
+// Details is what else is known of a failure.
+type Details struct {
+	action.Route
+	// PageText is the end of Error, where a page supplied that.
+	PageText string   `json:"pageText,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// FailureOf describes err.
+func FailureOf(err error) Failure {
+	known := action.AsError(err)
+	failure := Failure{Error: known.Error(), Reason: known.Code}
+	if known.Route != (action.Route{}) || known.PageText != "" || len(known.Notes) > 0 {
+		failure.Details = &Details{Route: known.Route, PageText: known.PageText, Notes: known.Notes}
+	}
+	return failure
+}
+
+// Err is the inverse of [FailureOf].
+func (f Failure) Err() *action.Error {
+	details := cmp.Or(f.Details, &Details{})
+	return &action.Error{
+		Code: f.Reason, Message: strings.TrimSuffix(f.Error, "\n"+details.PageText),
+		PageText: details.PageText, Route: details.Route, Notes: details.Notes,
+	}
+}
+
+// Reply answers with value as JSON, or with err if there is one.
+func Reply(w http.ResponseWriter, value any, err error) {
+	if err != nil {
+		Fail(w, err)
+		return
+	}
+	WriteJSON(w, http.StatusOK, value)
+}
+
+// Fail answers with err, and the status of its code.
+func Fail(w http.ResponseWriter, err error) {
+	failure := FailureOf(err)
+	WriteJSON(w, failure.Reason.HTTPStatus(), failure)
+}
+
+// WriteJSON answers with value.
+func WriteJSON(w http.ResponseWriter, status int, value any) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		Fail(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // A client that has left cannot be told.
+}
+
+// SavedFile answers an upload.
+type SavedFile struct {
+	OK   bool   `json:"ok"`
+	Path string `json:"path" help:"What to give to the upload action"`
+}
+
+// CallerQuery is the query by which the holder of the operator's secret acts as caller.
+func CallerQuery(caller action.Caller) url.Values {
+	query := url.Values{}
+	if caller.Session != "" {
+		query.Set("session", caller.Session)
+	}
+	if caller.Agent != "" {
+		query.Set("agent", caller.Agent)
+	}
+	if caller.Sandboxed {
+		query.Set("sandboxed", "true")
+	}
+	if !caller.Operator {
+		query.Set("operator", "false")
+	}
+	return query
+}
+
+// TakeCaller removes the keys of [CallerQuery] from query, and applies them to the caller that a credential proved.
+// Only an operator may become someone else, and nobody gains a right.
+func TakeCaller(query url.Values, proven action.Caller) (action.Caller, error) {
+	caller := proven
+	for key, name := range map[string]*string{"session": &caller.Session, "agent": &caller.Agent} {
+		asked := query.Get(key)
+		query.Del(key)
+		if asked == "" {
+			continue
+		}
+		if !proven.Operator && asked != cmp.Or(*name, action.MainSession) {
+			return action.Caller{}, action.Errorf(action.Forbidden, "this token is bound to one caller, so it cannot choose another %s; leave that out", key)
+		}
+		*name = asked
+	}
+	sandboxed, err := takeBool(query, "sandboxed", false)
+	if err != nil {
+		return action.Caller{}, err
+	}
+	operator, err := takeBool(query, "operator", true)
+	if err != nil {
+		return action.Caller{}, err
+	}
+	if sandboxed && !proven.Operator && !proven.Sandboxed {
+		return action.Caller{}, action.Errorf(action.Forbidden, "this token is bound to one caller, so it cannot choose to be sandboxed; ask for one made with --sandboxed")
+	}
+	caller.Sandboxed = caller.Sandboxed || sandboxed
+	caller.Operator = caller.Operator && operator && !sandboxed
+	return caller, nil
+}
+
+func takeBool(query url.Values, key string, otherwise bool) (bool, error) {
+	text := query.Get(key)
+	query.Del(key)
+	if text == "" {
+		return otherwise, nil
+	}
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, action.Errorf(action.InvalidRequest, "%s must be true or false", key)
+	}
+	return value, nil
+}
+
+// Object encodes a request's fields. Markup in them is not escaped, which could take a request over its size limit.
+func Object[V any](fields map[string]V) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(fields) // The values are text, or were JSON already.
+	return out.Bytes()
+}

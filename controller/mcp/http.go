@@ -1,0 +1,81 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+)
+
+const sessionHeader = "Mcp-Session-Id"
+
+// ServeRequest answers one request of the streamable HTTP transport, for a caller that has been authenticated. The
+// query's target, node and profile are the defaults of its calls.
+//
+// Nothing is kept between calls, so a client outlives a restart and may reach any replica. A session's id only tells
+// apart the calls of clients that share a caller, so that each cancels its own.
+func (s *Server) ServeRequest(w http.ResponseWriter, r *http.Request, caller action.Caller) {
+	if r.Method == http.MethodDelete {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessageBytes))
+	if err != nil {
+		http.Error(w, fmt.Sprintf("a message must arrive whole, and be at most %d bytes", maxMessageBytes), http.StatusRequestEntityTooLarge)
+		return
+	}
+	var message struct {
+		ID     json.RawMessage `json:"id"`
+		Method string          `json:"method"`
+		Params struct {
+			RequestID json.RawMessage `json:"requestId"`
+		} `json:"params"`
+	}
+	_ = json.Unmarshal(body, &message) // The SDK reports what is wrong with a message.
+
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	switch session := r.Header.Get(sessionHeader); message.Method {
+	case "initialize":
+		w.Header().Set(sessionHeader, rand.Text())
+	case "tools/call":
+		defer s.calls.add(callKey{caller, session, string(message.ID)}, cancel)()
+	case "notifications/cancelled":
+		if session != "" { // A client with no session cancels by hanging up.
+			s.calls.cancel(callKey{caller, session, string(message.Params.RequestID)})
+		}
+	}
+	query := r.URL.Query()
+	r = r.WithContext(bind(ctx, Binding{Caller: caller, Default: action.Route{
+		Target: action.Target(query.Get("target")), Node: query.Get("node"), Profile: query.Get("profile"),
+	}}))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	s.http.ServeHTTP(w, r)
+}
+
+type callKey struct {
+	caller      action.Caller
+	session, id string
+}
+
+// openCalls has an entry for each call that holds a connection open.
+type openCalls struct {
+	cancels sync.Map // callKey to context.CancelFunc
+}
+
+func (o *openCalls) add(key callKey, cancel context.CancelFunc) (remove func()) {
+	o.cancels.Store(key, cancel)
+	return func() { o.cancels.Delete(key) }
+}
+
+func (o *openCalls) cancel(key callKey) {
+	if cancel, ok := o.cancels.Load(key); ok {
+		cancel.(context.CancelFunc)()
+	}
+}

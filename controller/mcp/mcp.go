@@ -1,0 +1,129 @@
+// Package mcp offers the browser tool over the Model Context Protocol, on a pair of streams or on HTTP.
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/version"
+)
+
+const (
+	// maxMessageBytes is well over the limit of a request, so that a call past that gets a tool error, not a hang-up.
+	maxMessageBytes = 4 * action.MaxRequestBytes
+	maxImageBytes   = 5 << 20
+)
+
+// Controller is the part of a *controller.Controller that the tool uses.
+type Controller interface {
+	Do(ctx context.Context, caller action.Caller, request action.Request) (action.Result, error)
+	OpenFile(ctx context.Context, caller action.Caller, path string) (io.ReadCloser, error)
+}
+
+// Binding is what the model does not choose.
+type Binding struct {
+	// Caller makes every call. It is never the operator, whatever is set here.
+	Caller action.Caller
+	// Default is where a call runs that names no target, node or profile of its own.
+	Default action.Route
+}
+
+// Server serves the one tool, browser.
+type Server struct {
+	controller Controller
+	sdk        *sdk.Server
+	http       http.Handler
+	calls      openCalls
+}
+
+// New returns a server whose tool drives controller.
+func New(controller Controller) *Server {
+	s := &Server{controller: controller}
+	s.sdk = sdk.NewServer(&sdk.Implementation{Name: "sandbox-browser", Version: version.String()}, &sdk.ServerOptions{
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
+	tool := action.Definition()
+	s.sdk.AddTool(&sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}, s.call)
+	s.http = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxMessageBytes,
+		// Whoever names the caller has checked the request, and may allow a reverse proxy's Host.
+		DisableLocalhostProtection: true,
+	})
+	return s
+}
+
+// ServeStreams speaks with one client, as on standard input and output, until in ends or ctx does.
+func (s *Server) ServeStreams(ctx context.Context, in io.ReadCloser, out io.WriteCloser, binding Binding) error {
+	return s.sdk.Run(bind(ctx, binding), &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessageBytes})
+}
+
+// origin travels to the tool in a context's values, because the SDK passes those on but not the cancellation.
+type origin struct {
+	Binding
+	ctx context.Context
+}
+
+type originKey struct{}
+
+func bind(ctx context.Context, binding Binding) context.Context {
+	binding.Caller.Operator = false
+	return context.WithValue(ctx, originKey{}, origin{binding, ctx})
+}
+
+func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	from := ctx.Value(originKey{}).(origin)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(from.ctx, cancel)()
+
+	request, err := action.DecodeToolCall(call.Params.Arguments)
+	if err != nil {
+		return toolError(err), nil
+	}
+	result, err := s.controller.Do(ctx, from.Caller, from.complete(request))
+	if err != nil {
+		return toolError(err), nil
+	}
+	reply := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: result.Text()}}, IsError: !result.OK()}
+	if path := result.Image(); path != "" {
+		image, err := s.readImage(ctx, from.Caller, path)
+		if err != nil {
+			reply.Content, reply.IsError = append(reply.Content, toolError(err).Content...), true
+		} else {
+			reply.Content = append(reply.Content, &sdk.ImageContent{Data: image, MIMEType: http.DetectContentType(image)})
+		}
+	}
+	return reply, nil
+}
+
+// complete applies the defaults as a whole: the default profile or node means nothing on another target.
+func (b Binding) complete(request action.Request) action.Request {
+	sameTarget := request.Target == "" || request.Target == b.Default.Target
+	sameNode := request.Node == "" || request.Node == b.Default.Node
+	if sameTarget && sameNode && request.Spec().Target == "" {
+		request.Target, request.Node, request.Profile = b.Default.Target, b.Default.Node, cmp.Or(request.Profile, b.Default.Profile)
+	}
+	return request
+}
+
+func toolError(err error) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: action.AsError(err).Text()}}, IsError: true}
+}
+
+func (s *Server) readImage(ctx context.Context, caller action.Caller, path string) ([]byte, error) {
+	file, err := s.controller.OpenFile(ctx, caller, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	image, err := io.ReadAll(io.LimitReader(file, maxImageBytes+1))
+	if len(image) > maxImageBytes {
+		return nil, action.Errorf(action.TooLarge, "the picture is over %d bytes, too large to show; ask for type=jpeg or for one element", maxImageBytes)
+	}
+	return image, err
+}
