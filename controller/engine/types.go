@@ -39,7 +39,7 @@ type Spec struct {
 	// User is "uid" or "uid:gid". Empty keeps the image's user.
 	User         string
 	WritableRoot bool
-	// Tmpfs lists in-memory file systems that any user can write to, each "path" or "path:mount options".
+	// Tmpfs lists in-memory file systems, each "path" or "path:mount options".
 	Tmpfs []string
 	// Volume is mounted if set.
 	Volume *Volume

@@ -116,9 +116,8 @@ func hostConfig(spec engine.Spec) (*container.HostConfig, error) {
 		host.PortBindings[tcpPort(port)] = []nat.PortBinding{{HostIP: "127.0.0.1"}}
 	}
 	for _, entry := range spec.Tmpfs {
-		// Without a mode, a tmpfs takes that of the directory under it. A later option overrides this one.
 		path, options, _ := strings.Cut(entry, ":")
-		host.Tmpfs[path] = strings.TrimSuffix("mode=1777,"+options, ",")
+		host.Tmpfs[path] = options
 	}
 	if spec.Volume != nil {
 		host.Mounts = []mount.Mount{{Type: mount.TypeVolume, Source: spec.Volume.Name, Target: spec.Volume.Path}}

@@ -89,7 +89,7 @@ func isHardenedAndLimited(f *fixture) {
 		cat /proc/self/status
 		echo "env $PLAIN $HIDDEN"
 		grep ' / ' /proc/mounts | cut -d' ' -f4 | cut -d, -f1 | sed 's/^/root /'
-		touch /tmp/a /run/b && echo tmpfs writable
+		touch /tmp/a /var/tmp/b && echo tmpfs writable
 		grep test-host /etc/hosts
 		cd /sys/fs/cgroup
 		echo memory $(cat memory.max memory/memory.limit_in_bytes 2>/dev/null)
@@ -97,7 +97,7 @@ func isHardenedAndLimited(f *fixture) {
 		echo cpu $(cat cpu.max cpu/cpu.cfs_quota_us 2>/dev/null)`)
 	spec.User, spec.ChromiumSandbox = "4321:4322", true
 	spec.Env, spec.Secrets = map[string]string{"PLAIN": "one"}, map[string]string{"HIDDEN": "two"}
-	spec.Tmpfs = []string{"/tmp", "/run:size=1m"}
+	spec.Tmpfs = []string{"/tmp", "/var/tmp:size=1m"}
 	spec.ExtraHosts = []string{"test-host:127.0.0.9"}
 	spec.Limits = engine.Limits{MemoryBytes: 128 << 20, Pids: 77, CPUs: 0.5}
 	_, log := f.finish(spec)

@@ -1,0 +1,101 @@
+package docker_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/volume"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/docker"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/enginetest"
+	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/dockerbed"
+)
+
+func TestConformance(t *testing.T) {
+	bed := dockerbed.New(t)
+	enginetest.Run(t, enginetest.Config{Engine: bed.Engine, Image: bed.Image, Network: bed.Network})
+}
+
+func TestAMissingEngineIsReportedWithItsFix(t *testing.T) {
+	host := "unix://" + filepath.Join(t.TempDir(), "absent.sock")
+	absent := docker.New(docker.Options{Host: host})
+	defer absent.Close()
+	_, err := absent.List(t.Context(), nil)
+	if !errors.Is(err, engine.ErrUnavailable) || !strings.Contains(err.Error(), host) || !strings.Contains(err.Error(), "DOCKER_HOST") {
+		t.Errorf("List gave %v", err)
+	}
+	if checks := absent.Check(t.Context(), engine.Spec{}); checks[0].Status != engine.Fail || checks[0].Fix == "" {
+		t.Errorf("the checks are %+v", checks)
+	}
+}
+
+func TestCreateRefusesWhatCannotWorkAndLeavesNothing(t *testing.T) {
+	bed := dockerbed.New(t)
+	internal := bed.Network + "-internal"
+	_, err := bed.API.NetworkCreate(t.Context(), internal, network.CreateOptions{Internal: true})
+	must(t, err)
+	defer func() { must(t, bed.API.NetworkRemove(context.Background(), internal)) }()
+	foreign, err := bed.API.VolumeCreate(t.Context(), volume.CreateOptions{})
+	must(t, err)
+	defer func() { must(t, bed.API.VolumeRemove(context.Background(), foreign.Name, false)) }()
+	notJSON := filepath.Join(t.TempDir(), "profile.json")
+	must(t, os.WriteFile(notJSON, []byte("unconfined"), 0o600))
+
+	labels := map[string]string{"sandbox-browser.test": rand.Text()}
+	for want, spoil := range map[string]func(*engine.Spec){
+		"has no connectivity":     func(s *engine.Spec) { s.Network = "none" },
+		"is internal":             func(s *engine.Spec) { s.Network = internal },
+		"was not made for this":   func(s *engine.Spec) { s.Volume = &engine.Volume{Name: foreign.Name, Path: "/profile", Labels: labels} },
+		"is not JSON":             func(s *engine.Spec) { s.SeccompProfile = notJSON },
+		"executable file not fou": func(s *engine.Spec) { s.Command = []string{"no-such-command"} },
+	} {
+		spec := engine.Spec{Name: bed.Network, Image: bed.Image, Network: bed.Network, Labels: labels, Command: []string{"true"}}
+		spoil(&spec)
+		if _, err := bed.Engine.Create(t.Context(), spec); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+		if left, err := bed.Engine.List(t.Context(), labels); err != nil || len(left) != 0 {
+			t.Fatalf("%q left %+v, %v", want, left, err)
+		}
+	}
+}
+
+func TestPortsArePublishedOnLoopbackOnly(t *testing.T) {
+	bed := dockerbed.New(t)
+	c, err := bed.Engine.Create(t.Context(), engine.Spec{Name: bed.Network, Image: bed.Image, Network: bed.Network,
+		Ports: []int{9222, 9300}, Command: []string{"sleep", "600"}})
+	must(t, err)
+	details, err := bed.API.ContainerInspect(t.Context(), c.ID)
+	must(t, err)
+	published := 0
+	for port, bindings := range details.NetworkSettings.Ports {
+		for _, binding := range bindings {
+			if published++; binding.HostIP != "127.0.0.1" {
+				t.Errorf("%s is published on %q", port, binding.HostIP)
+			}
+		}
+	}
+	if published != 2 {
+		t.Errorf("%d ports are published, want 2", published)
+	}
+
+	must(t, bed.API.ContainerRemove(t.Context(), c.ID, container.RemoveOptions{Force: true}))
+	if _, err := bed.Engine.Dial(t.Context(), c, 9222); err == nil || !strings.Contains(err.Error(), c.Addresses[9222]) {
+		t.Errorf("a failed dial does not name the address tried: %v", err)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
