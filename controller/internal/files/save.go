@@ -1,0 +1,165 @@
+package files
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+)
+
+const (
+	// partialPrefix hides a file until it is whole.
+	partialPrefix = ".partial-"
+	// numberedTries is how many names of the form "a (2).txt" are tried before a random one.
+	numberedTries = 100
+
+	// Pictures and PDFs that nobody named are scratch: the newest keptMedia of a caller stay.
+	keptMedia    = 1000
+	sweepEvery   = 100
+	abandonedAge = 24 * time.Hour
+)
+
+// Saved is a whole file, on this machine.
+type Saved struct {
+	Path   string
+	Size   int64
+	SHA256 string
+}
+
+// CheckDownloadPath refuses a path that SaveDownload would refuse, so that nothing is clicked in vain.
+func (f *Folder) CheckDownloadPath(path string) error {
+	_, err := f.downloadName(path, "")
+	return err
+}
+
+func (f *Folder) downloadName(path, suggested string) (string, error) {
+	if path == "" {
+		return SafeName(suggested), nil
+	}
+	local, inside := f.relative(downloads, path)
+	if !inside || local == "." {
+		return "", f.outside(downloads, path)
+	}
+	return filepath.Join(filepath.Dir(local), SafeName(local)), nil
+}
+
+// SaveDownload stores content under the path that the caller asked for or, if that is empty, the name that the page
+// suggested. Like every Save, it replaces no file and leaves none that is partial.
+func (f *Folder) SaveDownload(path, suggested string, content io.Reader) (Saved, error) {
+	name, err := f.downloadName(path, suggested)
+	if err != nil {
+		return Saved{}, err
+	}
+	return f.save(downloads, name, content)
+}
+
+// SaveUpload stores a file that a caller on another machine sent.
+func (f *Folder) SaveUpload(name string, content io.Reader) (Saved, error) {
+	return f.save(uploads, SafeName(name), content)
+}
+
+// SaveMedia stores a picture or a PDF under a new name. The extension has no dot.
+func (f *Folder) SaveMedia(extension string, content io.Reader) (Saved, error) {
+	name := time.Now().UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:6]) + "." + extension
+	return f.save(media, SafeName(name), content)
+}
+
+var saves atomic.Uint64
+
+func (f *Folder) save(kind, name string, content io.Reader) (Saved, error) {
+	root, err := f.root(kind)
+	if err != nil {
+		return Saved{}, err
+	}
+	defer root.Close()
+	if saves.Add(1)%sweepEvery == 1 {
+		sweep(root, kind)
+	}
+	partial := partialPrefix + rand.Text()
+	saved, err := f.write(root, partial, content)
+	if err == nil {
+		name, err = publish(root, partial, name)
+	}
+	if err != nil {
+		_ = root.Remove(partial)
+		return Saved{}, f.saveError(kind, err)
+	}
+	saved.Path = filepath.Join(f.dir(kind), name)
+	return saved, nil
+}
+
+func (f *Folder) write(root *os.Root, name string, content io.Reader) (Saved, error) {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return Saved{}, err
+	}
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, f.maxSize+1))
+	if err = errors.Join(err, file.Close()); err == nil && size > f.maxSize {
+		err = f.TooLarge()
+	}
+	return Saved{Size: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, err
+}
+
+// publish moves a whole file to the first free form of name. Creating the name first wins it from other writers.
+func publish(root *os.Root, partial, name string) (string, error) {
+	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return "", err
+	}
+	stem, extension := splitExtension(name)
+	for try := 2; ; try++ {
+		claim, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		switch {
+		case err == nil:
+			if err = errors.Join(claim.Close(), root.Rename(partial, name)); err != nil {
+				_ = root.Remove(name)
+			}
+			return name, err
+		case !errors.Is(err, fs.ErrExist):
+			return "", err
+		case try <= numberedTries:
+			name = fmt.Sprintf("%s (%d)%s", stem, try, extension)
+		default:
+			name = fmt.Sprintf("%s (%s)%s", stem, rand.Text()[:8], extension)
+		}
+	}
+}
+
+func (f *Folder) saveError(kind string, err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return action.Errorf(action.Exhausted, "the disk that holds %s is full, and the file was not kept; free some space, or set service.files.dir", f.dir(kind))
+	}
+	if _, described := errors.AsType[*action.Error](err); described {
+		return err
+	}
+	return action.AsError(fmt.Errorf("the file was not kept: %w", err))
+}
+
+// sweep removes what a killed process left half written, and the oldest scratch files. It can fail harmlessly.
+func sweep(root *os.Root, kind string) {
+	entries, _ := fs.ReadDir(root.FS(), ".")
+	var scratch []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), partialPrefix) {
+			if kind == media && entry.Type().IsRegular() {
+				scratch = append(scratch, entry.Name()) // These names sort by age.
+			}
+		} else if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAge {
+			_ = root.Remove(entry.Name())
+		}
+	}
+	for _, name := range scratch[:max(0, len(scratch)-keptMedia)] {
+		_ = root.Remove(name)
+	}
+}
