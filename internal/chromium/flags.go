@@ -100,7 +100,7 @@ func (o Options) Args() []string {
 // ProxyFlag is the argument by which a running browser's command line shows
 // that it is behind the proxy.
 func ProxyFlag(proxy netip.AddrPort) string {
-	return "--proxy-server=http://" + proxy.String()
+	return "--proxy-server=socks5://" + proxy.String()
 }
 
 func proxyFlags(proxy netip.AddrPort) []string {

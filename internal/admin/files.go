@@ -1,0 +1,85 @@
+package admin
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+)
+
+var errDamaged = errors.New("the file changed on its way across the sandbox's edge; try again")
+
+// Upload streams size bytes into the sandbox, as a file with the given base
+// name, and checks their hash. A failure leaves nothing there.
+func (c *Client) Upload(ctx context.Context, name string, size int64, content io.Reader) (File, error) {
+	hash := sha256.New()
+	body := io.TeeReader(io.LimitReader(content, size), hash)
+	if size == 0 {
+		body = http.NoBody
+	}
+	request, err := c.newRequest(ctx, RouteUpload, url.Values{"name": {name}}, body)
+	if err != nil {
+		return File{}, err
+	}
+	request.ContentLength = size
+	// A refusal then arrives before the body is sent, not as a broken pipe.
+	request.Header.Set("Expect", "100-continue")
+	response, err := c.send(request)
+	if err != nil {
+		return File{}, err
+	}
+	var file File
+	if err := decode(response, &file); err != nil {
+		return File{}, err
+	}
+	if file.Size != size || file.SHA256 != hex.EncodeToString(hash.Sum(nil)) {
+		return File{}, errDamaged
+	}
+	return file, nil
+}
+
+// OpenDownload streams the file of that name, usually a download's GUID, from
+// Status.DownloadDir. The reader gives io.EOF only if the hash is right.
+func (c *Client) OpenDownload(ctx context.Context, name string) (io.ReadCloser, error) {
+	request, err := c.newRequest(ctx, RouteDownload, url.Values{"name": {name}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.send(request)
+	if err != nil {
+		return nil, err
+	}
+	hash := sha256.New()
+	return &checkedBody{
+		Closer:  response.Body,
+		content: io.TeeReader(http.MaxBytesReader(nil, response.Body, MaxFileSize), hash),
+		intact:  func() bool { return response.Trailer.Get(HashTrailer) == hex.EncodeToString(hash.Sum(nil)) },
+	}, nil
+}
+
+// DiscardDownload removes a download from the sandbox, if it is there.
+func (c *Client) DiscardDownload(ctx context.Context, name string) error {
+	_, err := call[struct{}](ctx, c, RouteDiscard, url.Values{"name": {name}}, nil)
+	return err
+}
+
+type checkedBody struct {
+	io.Closer
+	content io.Reader
+	intact  func() bool
+}
+
+func (b *checkedBody) Read(p []byte) (int, error) {
+	n, err := b.content.Read(p)
+	switch {
+	case err == io.EOF && !b.intact():
+		return n, errDamaged
+	case err != nil && err != io.EOF:
+		return n, fmt.Errorf("read the download from the sandbox: %w", err)
+	}
+	return n, err
+}
