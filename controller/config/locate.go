@@ -117,3 +117,13 @@ func absolute(path, home, dir string) string {
 	}
 	return path
 }
+
+// DataDir is [Settings.DataDir] without reading a settings file, for commands
+// that must work while the settings are broken.
+func DataDir(o Options) (string, error) {
+	p, err := locate(o)
+	if err != nil {
+		return "", err
+	}
+	return (&Settings{StateDir: p.stateDir}).DataDir(), nil
+}
