@@ -6,8 +6,6 @@ FROM scratch AS bootstrap
 ADD rootfs.tar /
 
 FROM ${BASE} AS base
-# The builder changes REFRESHED on --refresh, so that later builds use the newest packages too.
-ARG REFRESHED
 RUN --mount=target=/build,source=scripts \
     sh /build/install.sh bash ca-certificates curl git jq python3 ripgrep \
     && sh /build/add-user.sh
@@ -23,7 +21,6 @@ RUN --mount=target=/build,source=scripts \
 USER sandbox
 
 FROM ${BASE} AS chromium
-ARG REFRESHED
 RUN --mount=target=/build,source=scripts sh /build/chromium.sh && sh /build/add-user.sh
 
 FROM chromium AS browser
@@ -36,7 +33,6 @@ HEALTHCHECK --interval=30s --timeout=10s --start-period=15s CMD ["openclaw-sandb
 CMD ["openclaw-sandbox-browser"]
 
 FROM ${BASE} AS controller
-ARG REFRESHED
 RUN --mount=target=/build,source=scripts \
     sh /build/install.sh ca-certificates \
     && sh /build/add-user.sh \

@@ -1,0 +1,173 @@
+// Package images builds the container images with BuildKit, on a Docker engine or a standalone buildkitd.
+package images
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
+)
+
+// Image is one of the images that [Build] can make.
+type Image string
+
+// The images.
+const (
+	// Browser runs Chromium under the entrypoint.
+	Browser Image = "browser"
+	// Base is OpenClaw's sandbox for commands.
+	Base Image = "base"
+	// Common is Base with compilers, Node.js and Go.
+	Common Image = "common"
+	// Controller runs `sandbox-browser serve`.
+	Controller Image = "controller"
+)
+
+// recipe is what the builder knows of an image beyond its target in the Dockerfile.
+type recipe struct {
+	tag, description string
+	// program is the directory under cmd/ whose binary the image holds, if any.
+	program string
+}
+
+var recipes = map[Image]recipe{
+	Browser:    {imageinfo.Browser, "Chromium for AI agents, with a guarded CDP relay and a viewer", entrypointProgram},
+	Base:       {"openclaw-sandbox:bookworm-slim", "A sandbox for an agent's commands", ""},
+	Common:     {"openclaw-sandbox-common:bookworm-slim", "A sandbox for an agent's commands, with compilers", ""},
+	Controller: {"sandbox-browser-controller:latest", "The sandbox-browser service", controllerProgram},
+}
+
+// Options say what to build and where to put it. The zero value builds the browser image on the user's Docker engine.
+type Options struct {
+	// Image is [Browser] if empty.
+	Image Image
+	// Tag is the image's usual name if empty.
+	Tag string
+	// Base is debian:bookworm-slim if empty. It must be made from Debian 12.
+	Base string
+	// Bootstrap makes the base from Debian's packages with mmdebstrap, so that no image registry is needed.
+	Bootstrap bool
+	// Platform is linux/amd64 or linux/arm64. Empty means the builder's own.
+	Platform string
+	// HostNetwork runs the build's steps in the builder's network.
+	HostNetwork bool
+	// Refresh passes every cache, to pick up security updates.
+	Refresh bool
+
+	// BuildKit is the address of a standalone buildkitd. Empty means the Docker engine, which also keeps the image.
+	BuildKit string
+	// Output is a file to write the image to, as an archive that docker load and ctr import read.
+	Output string
+	// Containerd is the socket of a containerd to import the image into.
+	Containerd string
+	// ContainerdNamespace is the namespace of that import. Empty means the one that the containerd engine uses.
+	ContainerdNamespace string
+	// Push sends the image to the registry in Tag, with the user's Docker credentials.
+	Push bool
+
+	// Progress shows the build: live on a terminal, as plain lines elsewhere. Nil shows nothing.
+	Progress io.Writer
+}
+
+// Result describes a built image.
+type Result struct {
+	Tag      string
+	Platform string
+	// Chromium is the browser's version, in the browser image.
+	Chromium string
+}
+
+// Build builds one image and delivers it wherever the options say.
+func Build(ctx context.Context, options Options) (Result, error) {
+	if err := options.complete(); err != nil {
+		return Result{}, err
+	}
+	work, err := os.MkdirTemp("", "sandbox-browser-setup-")
+	if err != nil {
+		return Result{}, err
+	}
+	defer os.RemoveAll(work)
+
+	delivery, err := prepareDelivery(ctx, options, work)
+	if err != nil {
+		return Result{}, err
+	}
+	defer delivery.close()
+
+	builder, err := connect(ctx, options)
+	if err != nil {
+		return Result{}, err
+	}
+	defer builder.close()
+	options.Platform = cmp.Or(options.Platform, builder.platform)
+
+	contextDir := filepath.Join(work, "context")
+	if err := writeContext(ctx, options, contextDir); err != nil {
+		return Result{}, err
+	}
+	result, err := builder.build(ctx, options, contextDir, delivery.archive)
+	if err != nil {
+		return Result{}, err
+	}
+	return result, delivery.finish(ctx, result)
+}
+
+// complete fills in the defaults, and refuses options that are malformed or conflict.
+func (o *Options) complete() error {
+	o.Image = cmp.Or(o.Image, Browser)
+	recipe, known := recipes[o.Image]
+	if !known {
+		return fmt.Errorf("there is no image %q: choose browser, base, common or controller", o.Image)
+	}
+	if o.Progress == nil {
+		o.Progress = io.Discard
+	}
+
+	var problems []error
+	refuse := func(when bool, message string) {
+		if when {
+			problems = append(problems, errors.New(message))
+		}
+	}
+	refuse(o.Push && o.Tag == "", "--push needs a --tag that names your registry, as in registry.example/team/browser:1")
+	refuse(o.Bootstrap && o.Base != "", "--bootstrap and --base each choose the base image: give one of them")
+	refuse(o.BuildKit != "" && o.Output == "" && o.Containerd == "" && !o.Push,
+		"buildkitd keeps no images: add --output FILE, --containerd SOCKET or --push")
+	refuse(o.ContainerdNamespace != "" && o.Containerd == "", "--containerd-namespace needs --containerd SOCKET")
+	refuse(o.Platform != "" && o.Platform != "linux/amd64" && o.Platform != "linux/arm64",
+		fmt.Sprintf("--platform %q is not offered: choose linux/amd64 or linux/arm64, one for each build", o.Platform))
+
+	tag, err := reference.ParseNormalizedNamed(cmp.Or(o.Tag, recipe.tag))
+	if err != nil {
+		problems = append(problems, fmt.Errorf("--tag %q is not an image name such as %s: %w", o.Tag, recipe.tag, err))
+	} else {
+		_, pinned := tag.(reference.Digested)
+		refuse(pinned, "--tag cannot hold a digest: the build decides it")
+		o.Tag = reference.FamiliarString(reference.TagNameOnly(tag))
+	}
+	if _, err := reference.ParseNormalizedNamed(o.Base); o.Base != "" && err != nil {
+		problems = append(problems, fmt.Errorf("--base %q is not an image name such as %s: %w", o.Base, defaultBase, err))
+	}
+	return errors.Join(problems...)
+}
+
+// name is the tag with its registry spelled out, which is how containerd and Kubernetes look an image up.
+func (o Options) name() reference.Named {
+	name, _ := reference.ParseNormalizedNamed(o.Tag) // complete has checked it
+	return name
+}
+
+// arch is the platform's architecture, which Go and Debian name alike.
+func (o Options) arch() string { return strings.TrimPrefix(o.Platform, "linux/") }
+
+func (o Options) announce(format string, args ...any) {
+	fmt.Fprintf(o.Progress, format+"\n", args...)
+}

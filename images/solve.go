@@ -1,0 +1,159 @@
+package images
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	buildkit "github.com/moby/buildkit/client"
+	"github.com/moby/buildkit/exporter/containerimage/exptypes"
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
+	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/session/auth/authprovider"
+	"github.com/moby/buildkit/util/progress/progressui"
+	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
+	"github.com/tonistiigi/fsutil"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
+	"github.com/sandboxbrowser/sandbox-browser/internal/version"
+)
+
+const (
+	defaultBase = "debian:bookworm-slim"
+	// chromiumRecord is written by definitions/scripts/chromium.sh.
+	chromiumRecord = "/usr/share/sandbox-browser/chromium.json"
+)
+
+func (b *builder) solve(ctx context.Context, options Options, contextDir string, exports []buildkit.ExportEntry) (Result, error) {
+	files, err := fsutil.NewFS(contextDir)
+	if err != nil {
+		return Result{}, err
+	}
+	request := buildkit.SolveOpt{
+		Exports:     exports,
+		LocalMounts: map[string]fsutil.FS{"context": files, "dockerfile": files},
+		SharedKey:   "sandbox-browser-" + options.arch(),
+		Session: []session.Attachable{
+			authprovider.NewDockerAuthProvider(authprovider.DockerAuthProviderConfig{AuthConfigProvider: authprovider.LoadAuthConfig(b.userConfig)}),
+		},
+	}
+	if options.HostNetwork {
+		request.AllowedEntitlements = []string{"network.host"}
+	}
+	display, err := progressui.NewDisplay(options.Progress, progressui.AutoMode)
+	if err != nil {
+		return Result{}, err
+	}
+
+	statuses, shown, displayed := make(chan *buildkit.SolveStatus), make(chan *buildkit.SolveStatus), make(chan struct{})
+	var symptoms symptoms
+	go func() {
+		defer close(shown)
+		for status := range statuses {
+			symptoms.observe(status)
+			shown <- status
+		}
+	}()
+	go func() {
+		defer close(displayed)
+		// It fails only when cancelled, and must outlast a cancelled build to drain the statuses.
+		_, _ = display.UpdateFrom(context.WithoutCancel(ctx), shown)
+	}()
+
+	result := Result{Tag: options.Tag, Platform: options.Platform}
+	_, err = b.buildkit.Build(ctx, request, "sandbox-browser", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+		built, err := c.Solve(ctx, gateway.SolveRequest{Frontend: "dockerfile.v0", FrontendOpt: b.frontendOptions(options)})
+		if err != nil {
+			return nil, err
+		}
+		labels, err := labelsFor(ctx, options.Image, built)
+		if err != nil {
+			return nil, err
+		}
+		result.Chromium = labels[imageinfo.ChromiumVersionLabel]
+		return built, addLabels(built, labels)
+	}, statuses)
+	<-displayed
+	if ctx.Err() != nil {
+		return Result{}, context.Cause(ctx)
+	}
+	if err != nil {
+		return Result{}, symptoms.explain(options, err)
+	}
+	return result, nil
+}
+
+func (b *builder) frontendOptions(options Options) map[string]string {
+	attrs := map[string]string{
+		"target":         string(options.Image),
+		"platform":       options.Platform,
+		"build-arg:BASE": cmp.Or(options.Base, defaultBase),
+	}
+	for name, proxy := range b.userConfig.ParseProxyConfig("default", nil) {
+		attrs["build-arg:"+name] = *proxy
+	}
+	if options.Bootstrap {
+		attrs["build-arg:BASE"] = "bootstrap"
+	}
+	if options.HostNetwork {
+		attrs["force-network-mode"] = "host"
+	}
+	if options.Refresh {
+		attrs["no-cache"] = ""
+		// A base that the user named may exist only on this engine. Its packages are upgraded all the same.
+		if options.Base == "" {
+			attrs["image-resolve-mode"] = "pull"
+		}
+	}
+	return attrs
+}
+
+// labelsFor reads what a Dockerfile cannot put in a label: which Chromium it installed.
+func labelsFor(ctx context.Context, image Image, built *gateway.Result) (map[string]string, error) {
+	labels := map[string]string{
+		"org.opencontainers.image.title":       "sandbox-browser " + string(image),
+		"org.opencontainers.image.description": recipes[image].description,
+		"org.opencontainers.image.source":      "https://" + modulePath,
+		imageinfo.VersionLabel:                 version.String(),
+	}
+	if image != Browser {
+		return labels, nil
+	}
+	root, err := built.SingleRef()
+	if err != nil {
+		return nil, err
+	}
+	record, err := root.ReadFile(ctx, gateway.ReadRequest{Filename: chromiumRecord})
+	if err != nil {
+		return nil, err
+	}
+	var chromium struct{ Version, Date string }
+	if err := json.Unmarshal(record, &chromium); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", chromiumRecord, err)
+	}
+	labels["org.opencontainers.image.description"] += " (Chromium " + chromium.Version + ")"
+	labels[imageinfo.ContractLabel] = imageinfo.Contract
+	labels[imageinfo.AdminAPILabel] = imageinfo.AdminAPI
+	labels[imageinfo.ChromiumVersionLabel] = chromium.Version
+	labels[imageinfo.ChromiumDateLabel] = chromium.Date
+	return labels, nil
+}
+
+func addLabels(built *gateway.Result, labels map[string]string) error {
+	var image dockerspec.DockerOCIImage
+	if err := json.Unmarshal(built.Metadata[exptypes.ExporterImageConfigKey], &image); err != nil {
+		return fmt.Errorf("reading the image's configuration: %w", err)
+	}
+	if image.Config.Labels == nil {
+		image.Config.Labels = map[string]string{}
+	}
+	maps.Copy(image.Config.Labels, labels)
+	config, err := json.Marshal(image)
+	if err != nil {
+		return err
+	}
+	built.AddMeta(exptypes.ExporterImageConfigKey, config)
+	return nil
+}

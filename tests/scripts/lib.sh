@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What every script here starts with: the checkout as working directory, and ways to install what is missing.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+
+# Tools, peers and the private engine's images are kept here between runs. `make clean` removes it.
+cache=${SANDBOX_BROWSER_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sandbox-browser-tests}
+mkdir -p "$cache/bin"
+export PATH=$PWD/bin:$cache/bin:$PATH:/usr/local/go/bin:/usr/sbin:/sbin
+
+# The image builder compiles with these too, so that one build cache serves everything.
+export CGO_ENABLED=0 GOFLAGS='-trimpath -buildvcs=false'
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+
+command -v go >/dev/null || die "Go is not on PATH: install it from go.dev"
+
+scratch=$(mktemp -d)
+cleanups=()
+# on_exit COMMAND runs when the script ends, however it ends. The last one added runs first.
+on_exit() { cleanups=("$1" ${cleanups[@]+"${cleanups[@]}"}); }
+run_cleanups() {
+  trap '' INT TERM HUP PIPE
+  for cleanup in "${cleanups[@]}"; do eval "$cleanup" || true; done
+}
+trap run_cleanups EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM HUP
+on_exit 'rm -rf "$scratch"'
+
+# need WHAT=PACKAGE... installs the Debian package of each command or absolute path that is missing.
+need() {
+  local pair what missing=()
+  for pair in "$@"; do
+    what=${pair%%=*}
+    if [[ $what == /* && -e $what ]] || command -v "$what" >/dev/null; then continue; fi
+    missing+=("${pair#*=}")
+  done
+  ((${#missing[@]})) || return 0
+  command -v apt-get >/dev/null || die "install your system's equivalents of these Debian packages: ${missing[*]}"
+  ((EUID == 0)) || die "some packages are missing. Run: sudo apt-get install ${missing[*]}"
+  say "Installing Debian packages: ${missing[*]}"
+  apt-get update -qq
+  # The documentation packages are test pages, and slim systems are set to leave documentation out.
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --reinstall --no-install-recommends \
+    -o 'Dpkg::Options::=--path-include=/usr/share/doc/python3*' "${missing[@]}" >"$scratch/apt.log" 2>&1 ||
+    { cat "$scratch/apt.log" >&2; die "apt-get could not install: ${missing[*]}"; }
+}
+
+python_docs=/usr/share/doc/python3.11/html
+need_python_docs() { need "$python_docs/index.html=python3.11-doc"; }
+
+# need_peers installs the tools of tests/peers/package.json into $peers, with the Node.js that they require.
+peers=$cache/peers
+need_peers() {
+  PATH=$cache/node24/bin:$PATH
+  if ! node -e 'process.exit(parseInt(process.versions.node) >= 24 ? 0 : 1)' 2>/dev/null; then
+    command -v micromamba >/dev/null || die "OpenClaw needs Node.js 24: put it on PATH, or install micromamba and this script fetches it"
+    say "Installing Node.js 24 from conda-forge into $cache/node24"
+    micromamba create -q -y -p "$cache/node24" -c conda-forge nodejs=24
+    hash -r
+  fi
+  cmp -s tests/peers/package.json "$peers/installed.json" && return
+  say "Installing the packages of tests/peers/package.json into $peers"
+  mkdir -p "$peers"
+  cp tests/peers/package.json "$peers"
+  (cd "$peers" && npm install --ignore-scripts --no-package-lock --no-audit --no-fund && cp package.json installed.json)
+}
+
+# build_commands NAME... compiles into bin/, which is on PATH.
+build_commands() {
+  say "Compiling $* (minutes, the first time)"
+  go build -o bin/ "${@/#/./cmd/}"
+}
+
+# wait_until SECONDS COMMAND... fails if the command has not succeeded by then.
+wait_until() {
+  local deadline=$((SECONDS + $1))
+  shift
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || return 1
+    sleep 0.1
+  done
+}
+
+has_ended() { ! kill -0 "$1" 2>/dev/null; }
+
+# end_process PID asks, then insists.
+end_process() {
+  kill "$1" 2>/dev/null || return 0
+  wait_until 60 has_ended "$1" || kill -KILL "$1"
+}

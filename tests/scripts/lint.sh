@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs go vet and the pinned golangci-lint, on the tests behind build tags too.
+. "$(dirname "$0")/lib.sh"
+
+version=2.15.0
+tags=images,install,kubernetes,openclaw,soak
+
+if [[ $(golangci-lint version --short 2>/dev/null) != "$version" ]]; then
+  say "Installing golangci-lint $version into $cache/bin"
+  GOBIN=$cache/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
+  hash -r
+fi
+go vet -tags "$tags" ./...
+golangci-lint run --allow-serial-runners --build-tags "$tags" ./...

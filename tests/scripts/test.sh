@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Runs the tests beside a private engine, with no route out. Arguments go to `go test`.
+. "$(dirname "$0")/lib.sh"
+. tests/scripts/engine.sh
+
+need_python_docs
+need chromium=chromium Xvfb=xvfb xwd=x11-apps xdotool=xdotool git=git node=nodejs npm=npm \
+  containerd=containerd /usr/lib/cni/bridge=containernetworking-plugins \
+  /usr/share/fonts/opentype/noto/NotoSansCJK-Regular.ttc=fonts-noto-cjk \
+  /usr/share/fonts/truetype/noto/NotoColorEmoji.ttf=fonts-noto-color-emoji \
+  /usr/share/fonts/truetype/liberation=fonts-liberation \
+  /usr/share/debian-reference/index.zh-cn.html=debian-reference-zh-cn \
+  /usr/share/debian-reference/index.ja.html=debian-reference-ja \
+  /usr/share/nodejs/react=node-react /usr/share/nodejs/react-dom=node-react-dom \
+  /usr/share/javascript/codemirror=libjs-codemirror
+
+if [[ ! -d tests/faces/mcpclient/node_modules ]]; then
+  say "Installing the MCP client of tests/faces/mcpclient from npm"
+  (cd tests/faces/mcpclient && npm install --ignore-scripts --no-package-lock --no-audit --no-fund)
+fi
+
+start_engine
+build_images browser controller
+say "Running the tests"
+go_test "${@:-./...}"
