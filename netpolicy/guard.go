@@ -88,8 +88,7 @@ func (g *Guard) currentPolicy() Policy {
 // judge checks a destination at the addresses known so far. Our own ports come
 // first, so that a refusal never advises a setting that would not help.
 func (g *Guard) judge(h host, port uint16, addrs ...netip.Addr) *Refusal {
-	if g.options.Protected.Contains(int(port)) &&
-		(h.isLocalhost() || h.addr.IsValid() && mayBeOurs(h.addr) || slices.ContainsFunc(addrs, mayBeOurs)) {
+	if g.options.Protected.protects(h, int(port), addrs) {
 		return &Refusal{Host: h.text, Port: port, Reason: ReasonOwnPort}
 	}
 	return g.currentPolicy().check(h, addrs...).at(port)

@@ -15,38 +15,80 @@ import (
 // The zero value is empty. One set can serve many guards, from any goroutine.
 type Ports struct {
 	mu      sync.RWMutex
-	holders map[int]int
+	holders map[endpoint]int
+}
+
+// endpoint is a port of one host, or of any that may be ours if host is empty.
+type endpoint struct {
+	host string
+	port int
+}
+
+func endpointOf(h host, port int) endpoint {
+	if h.isLoopback() || h.addr.IsUnspecified() {
+		return endpoint{"localhost", port}
+	}
+	return endpoint{h.text, port}
 }
 
 // Add protects ports until remove is called. A port that was added twice
 // stays until both have removed it.
 func (p *Ports) Add(ports ...int) (remove func()) {
-	ports = slices.Clone(ports)
-	p.count(ports, +1)
-	return sync.OnceFunc(func() { p.count(ports, -1) })
+	endpoints := make([]endpoint, len(ports))
+	for i, port := range ports {
+		endpoints[i].port = port
+	}
+	return p.hold(endpoints...)
 }
 
-func (p *Ports) count(ports []int, change int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.holders == nil {
-		p.holders = map[int]int{}
+// AddEndpoint protects a port of one host alone, such as a remote browser's.
+// An address is also protected under each name that resolves to it, and all of
+// loopback counts as one host. A name does not protect its addresses.
+func (p *Ports) AddEndpoint(hostname string, port int) (remove func()) {
+	h, ok := parseHost(hostname)
+	if !ok {
+		// No page can reach such a host either.
+		return func() {}
 	}
-	for _, port := range ports {
-		if p.holders[port] += change; p.holders[port] == 0 {
-			delete(p.holders, port)
+	return p.hold(endpointOf(h, port))
+}
+
+func (p *Ports) hold(endpoints ...endpoint) (remove func()) {
+	count := func(change int) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.holders == nil {
+			p.holders = map[endpoint]int{}
+		}
+		for _, e := range endpoints {
+			if p.holders[e] += change; p.holders[e] == 0 {
+				delete(p.holders, e)
+			}
 		}
 	}
+	count(+1)
+	return sync.OnceFunc(func() { count(-1) })
 }
 
-// Contains reports whether port is protected. A nil set is empty.
-func (p *Ports) Contains(port int) bool {
+// Contains reports whether Add protects port. A nil set is empty.
+func (p *Ports) Contains(port int) bool { return p.holds(endpoint{port: port}) }
+
+func (p *Ports) holds(e endpoint) bool {
 	if p == nil {
 		return false
 	}
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.holders[port] > 0
+	return p.holders[e] > 0
+}
+
+// protects reports whether a destination is in the set, as it is named or at
+// any of the addresses known for it.
+func (p *Ports) protects(h host, port int, addrs []netip.Addr) bool {
+	covers := func(h host) bool {
+		return p.holds(endpointOf(h, port)) || p.Contains(port) && (h.isLocalhost() || h.addr.IsValid() && mayBeOurs(h.addr))
+	}
+	return covers(h) || slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return covers(addressHost(addr)) })
 }
 
 // mayBeOurs reports whether one of our listeners could be at addr. Interfaces

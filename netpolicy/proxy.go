@@ -55,7 +55,7 @@ func (p *Proxy) SetPolicy(policy Policy) {
 	p.guard.SetPolicy(policy)
 	for t := range p.tunnels {
 		if refusal := p.judge(t); refusal != nil {
-			t.close()
+			t.cut()
 			delete(p.tunnels, t)
 			cut = append(cut, refusal)
 		}
@@ -77,7 +77,7 @@ func (p *Proxy) SetUpstream(upstream Upstream) {
 	p.upstream = upstream
 	for t := range p.tunnels {
 		if t.named && !t.host.isLoopback() {
-			t.close()
+			t.cut()
 		}
 	}
 }
@@ -122,7 +122,7 @@ func (p *Proxy) Close() error {
 	p.mu.Lock()
 	p.markClosed()
 	for t := range p.tunnels {
-		t.close()
+		t.cut()
 	}
 	p.mu.Unlock()
 	p.running.Wait()

@@ -41,8 +41,20 @@ func newTunnel(ctx context.Context, client net.Conn) *tunnel {
 
 // close stops all traffic at once. The server's side follows the context.
 func (t *tunnel) close() {
-	t.cancel()
 	t.client.Close()
+	t.cancel()
+}
+
+// cut is close with a reset, so that a response in flight cannot look complete.
+func (t *tunnel) cut() {
+	resetOnClose(t.client)
+	t.close()
+}
+
+func resetOnClose(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
 }
 
 func (t *tunnel) failure(reason Reason, err error) *Refusal {
@@ -89,7 +101,12 @@ func (p *Proxy) carry(t *tunnel) {
 
 // report records a refusal, unless we closed the tunnel ourselves.
 func (p *Proxy) report(t *tunnel, refusal *Refusal) {
-	if t.ctx.Err() == nil {
+	p.mu.Lock()
+	open := t.ctx.Err() == nil
+	// A refused tunnel leads nowhere, so a new policy has nothing to say of it.
+	t.named = false
+	p.mu.Unlock()
+	if open {
 		p.guard.record(refusal)
 	}
 }
@@ -245,10 +262,7 @@ func (t *tunnel) pump(to net.Conn, from io.Reader) {
 	// descriptors for as long as each connection idles.
 	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
 	if readErr, ok := errors.AsType[*net.OpError](err); ok && readErr.Op == "read" {
-		// Pass a reset on as one, or a cut download would look complete.
-		if tcp, ok := to.(*net.TCPConn); ok {
-			_ = tcp.SetLinger(0)
-		}
+		resetOnClose(to)
 		to.Close()
 		t.close()
 		return

@@ -1,0 +1,201 @@
+package netpolicy
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/redact"
+)
+
+var employee = url.UserPassword(`corp\canary`, "canary p@ss")
+
+// startCompanyProxy answers plain requests itself, and sends every CONNECT to
+// one server. It lists what it was asked.
+func startCompanyProxy(t *testing.T, tunnelTo string) (address string, asked chan string) {
+	asked = make(chan string, 16)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Proxy-Authorization") != "Basic "+redact.BasicCredentials(employee) {
+			w.WriteHeader(http.StatusProxyAuthRequired)
+			return
+		}
+		asked <- r.Method + " " + r.RequestURI
+		if r.Method != http.MethodConnect {
+			body, _ := io.ReadAll(r.Body)
+			fmt.Fprintf(w, "plain %s", body)
+			return
+		}
+		origin, err := net.Dial("tcp", tunnelTo)
+		if err != nil {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		client, _, _ := http.NewResponseController(w).Hijack()
+		defer client.Close()
+		fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() {
+			defer origin.Close()
+			_, _ = io.Copy(origin, client)
+		}()
+		_, _ = io.Copy(client, origin)
+	}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String(), asked
+}
+
+func (p testProxy) useUpstream(t *testing.T, scheme string, user *url.Userinfo, address string) {
+	upstream, err := ParseUpstream((&url.URL{Scheme: scheme, User: user, Host: address}).String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.SetUpstream(upstream)
+}
+
+func (p testProxy) httpClient(t *testing.T, config *tls.Config) *http.Client {
+	transport := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "socks5", Host: p.address}), TLSClientConfig: config}
+	t.Cleanup(transport.CloseIdleConnections)
+	return &http.Client{Transport: transport, Timeout: patience}
+}
+
+func TestUpstreamGetsTLSByConnectAndPlainHTTPAsRequests(t *testing.T) {
+	origin := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "secure") }))
+	defer origin.Close()
+	company, asked := startCompanyProxy(t, origin.Listener.Addr().String())
+	p := startProxy(t, Options{})
+	p.allow(t)
+	p.useUpstream(t, "http", employee, company)
+	config := origin.Client().Transport.(*http.Transport).TLSClientConfig
+	config.ServerName = "127.0.0.1"
+	client := p.httpClient(t, config)
+
+	var got []string
+	for _, target := range []string{"https://site.test/", "https://site.test:8443/", "http://site.test/a?b", "http://site.test/again"} {
+		request, _ := http.NewRequest(http.MethodPost, target, strings.NewReader("body"))
+		request.Host = "unchecked.test"
+		response, err := client.Do(request)
+		if err != nil {
+			t.Fatal(err, p.Refusals(0))
+		}
+		body, _ := io.ReadAll(response.Body)
+		response.Body.Close()
+		got = append(got, <-asked+" -> "+string(body))
+	}
+	want := []string{"CONNECT site.test:443 -> secure", "CONNECT site.test:8443 -> secure",
+		"POST http://site.test/a?b -> plain body", "POST http://site.test/again -> plain body"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestUpstreamCarriesWebSockets(t *testing.T) {
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if conn, err := websocket.Accept(w, r, nil); err == nil {
+			defer conn.CloseNow()
+			_ = conn.Write(r.Context(), websocket.MessageText, []byte("credentials:"+r.Header.Get("Proxy-Authorization")))
+		}
+	}))
+	defer origin.Close()
+	company, asked := startCompanyProxy(t, origin.Listener.Addr().String())
+	p := startProxy(t, Options{})
+	p.allow(t)
+	p.useUpstream(t, "http", employee, company)
+	conn, _, err := websocket.Dial(t.Context(), "ws://site.test/", &websocket.DialOptions{HTTPClient: p.httpClient(t, nil)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.CloseNow()
+	if _, message, err := conn.Read(t.Context()); err != nil || string(message) != "credentials:" || <-asked != "CONNECT site.test:80" {
+		t.Errorf("got %q, %v", message, err)
+	}
+}
+
+func TestUpstreamIsNeverAskedForADeniedDestination(t *testing.T) {
+	server := startEcho(t, "127.0.0.1:0")
+	company, asked := startCompanyProxy(t, server.address)
+	var ports Ports
+	ports.Add(9222)
+	p := startProxy(t, Options{Protected: &ports})
+	p.SetPolicy(mustPolicy(t, Rules{AllowedHostnames: []string{"127.0.0.1", "wiki"}, BlockedHostnames: []string{"*.ads.test"}}))
+	p.useUpstream(t, "http", employee, company)
+	p.refused(t, "a.ads.test:443", ReasonBlocked)
+	p.refused(t, "intranet:80", ReasonLocalName)
+	p.refused(t, "site.test:9222", ReasonOwnPort)
+	direct := p.reach(t, server.address)
+	if len(asked) != 0 {
+		t.Errorf("the upstream was asked to %s", <-asked)
+	}
+
+	tunnelled := p.reach(t, "wiki:443")
+	p.SetUpstream(Upstream{})
+	if ping(tunnelled) == nil || ping(direct) != nil {
+		t.Error("want only the connection through the old upstream closed")
+	}
+}
+
+func TestAWrongUpstreamPasswordIsExplainedAndNotShown(t *testing.T) {
+	company, _ := startCompanyProxy(t, startEcho(t, "127.0.0.1:0").address)
+	p := startProxy(t, Options{})
+	p.allow(t)
+	p.useUpstream(t, "http", url.UserPassword("canary", "canary-wrong"), company)
+	for _, target := range []string{"https://site.test/", "http://site.test/"} {
+		if _, err := p.httpClient(t, nil).Get(target); err == nil {
+			t.Fatalf("%s loaded", target)
+		}
+		refusal := p.lastRefusal(t, ReasonUpstream)
+		if message := refusal.Message(); !refusal.Matches(target) || !strings.Contains(message, "407") || strings.Contains(message, "canary") {
+			t.Errorf("%s: %s", target, message)
+		}
+	}
+}
+
+func TestAnAbandonedRequestEndsAtTheUpstream(t *testing.T) {
+	started, ended := make(chan struct{}), make(chan struct{})
+	company := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		close(started)
+		<-r.Context().Done()
+		close(ended)
+	}))
+	t.Cleanup(company.Close)
+	p := startProxy(t, Options{})
+	p.allow(t)
+	p.useUpstream(t, "http", nil, company.Listener.Addr().String())
+	conn, err := p.client.Dial("tcp", "site.test:80")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fmt.Fprint(conn, "GET /events HTTP/1.1\r\nHost: site.test\r\n\r\n")
+	<-started
+	conn.Close()
+	select {
+	case <-ended:
+	case <-time.After(patience):
+		t.Error("the upstream still holds the request")
+	}
+}
+
+func TestASOCKSUpstreamResolvesTheName(t *testing.T) {
+	server := startEcho(t, "127.0.0.1:0")
+	outer, p := startProxy(t, Options{Resolver: answers("127.0.0.1")}), startProxy(t, Options{})
+	outer.allow(t, "site.test")
+	p.allow(t)
+	p.useUpstream(t, "socks5", nil, outer.address)
+	p.reach(t, "site.test:"+server.port)
+}
+
+func TestBadUpstreamsAreRefusedWithoutBeingQuoted(t *testing.T) {
+	for _, bad := range []string{"canary:3128", "ftp://canary", "http://user:12/canary@host", "http://canary:70000", "http://canary@:80"} {
+		if _, err := ParseUpstream(bad); err == nil || strings.Contains(err.Error(), "canary") {
+			t.Errorf("%s gave %v", bad, err)
+		}
+	}
+}
