@@ -1,0 +1,62 @@
+// Package stored writes the controller's own files, so that a kill at any moment leaves each of them readable.
+package stored
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces a file in one step. The file has mode 0600, and a directory made for it 0700.
+func Write(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	_, err = partial.Write(data)
+	if err = errors.Join(err, partial.Sync(), partial.Close()); err == nil {
+		err = os.Rename(partial.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(partial.Name())
+	}
+	return err
+}
+
+// WriteJSON is [Write] for a value, which must have a "version" field.
+func WriteJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return Write(path, append(data, '\n'))
+}
+
+// ReadJSON reads a file of the given format version into value. A missing file leaves value as it is.
+func ReadJSON(path string, version int, value any) error {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var head struct {
+		Version int `json:"version"`
+	}
+	if err = json.Unmarshal(data, &head); err == nil && head.Version != version {
+		return fmt.Errorf("%s has format version %d, and this release reads version %d; use the release that wrote it, or a later one", path, head.Version, version)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, value)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged (%w); restore it, or move it aside to start afresh", path, err)
+	}
+	return nil
+}
