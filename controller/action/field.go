@@ -84,23 +84,22 @@ func kebabCase(name string) string {
 	return out.String()
 }
 
-// walkFields visits the fields of every struct that value holds, through pointers and lists.
-func walkFields(value reflect.Value, visit func(Field, reflect.Value)) {
+// walkStructs visits every struct that value holds, through pointers, lists and fields.
+func walkStructs(value reflect.Value, visit func(reflect.Value)) {
 	switch value.Kind() {
 	case reflect.Pointer:
-		walkFields(value.Elem(), visit)
+		walkStructs(value.Elem(), visit)
 	case reflect.Slice:
 		if value.Type().Elem().Kind() != reflect.Struct {
 			return
 		}
 		for i := range value.Len() {
-			walkFields(value.Index(i), visit)
+			walkStructs(value.Index(i), visit)
 		}
 	case reflect.Struct:
+		visit(value)
 		for _, field := range FieldsOf(value.Type()) {
-			inner := value.FieldByIndex(field.index)
-			visit(field, inner)
-			walkFields(inner, visit)
+			walkStructs(value.FieldByIndex(field.index), visit)
 		}
 	}
 }

@@ -60,12 +60,25 @@ func (s *Spec) DecodeResult(data []byte) (Result, error) {
 // Files points at the paths of the files that the action produced, wherever they are in the reply.
 func (r Result) Files() []*string {
 	var paths []*string
-	walkFields(reflect.ValueOf(r.Reply), func(field Field, value reflect.Value) {
-		if field.file && value.String() != "" {
-			paths = append(paths, value.Addr().Interface().(*string))
+	walkStructs(reflect.ValueOf(r.Reply), func(value reflect.Value) {
+		for _, field := range FieldsOf(value.Type()) {
+			if path := value.FieldByIndex(field.index); field.file && path.String() != "" {
+				paths = append(paths, path.Addr().Interface().(*string))
+			}
 		}
 	})
 	return paths
+}
+
+// Downloads points at the downloads in the reply, whose paths are among [Result.Files].
+func (r Result) Downloads() []*DownloadedFile {
+	var downloads []*DownloadedFile
+	walkStructs(reflect.ValueOf(r.Reply), func(value reflect.Value) {
+		if download, ok := value.Addr().Interface().(*DownloadedFile); ok && download.Path != "" {
+			downloads = append(downloads, download)
+		}
+	})
+	return downloads
 }
 
 // Image returns the path of the picture that a model should be shown with this result, if there is one.

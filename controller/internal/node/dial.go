@@ -1,0 +1,203 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/stored"
+	"github.com/sandboxbrowser/sandbox-browser/internal/redact"
+)
+
+const (
+	identityVersion = 1
+	dialTimeout     = 15 * time.Second
+	// The wait between tries doubles from firstRetry to lastRetry, and starts over after a link that lasted steadyAfter.
+	firstRetry  = 250 * time.Millisecond
+	lastRetry   = 15 * time.Second
+	steadyAfter = 10 * time.Second
+)
+
+var errRevoked = errors.New("the gateway no longer accepts this node: it was revoked. To join again, run `sandbox-browser nodes invite NAME` there")
+
+// identity is what a node keeps of its join.
+type identity struct {
+	Version    int    `json:"version"`
+	Name       string `json:"name"`
+	URL        string `json:"url"`
+	Pin        string `json:"certificatePin,omitempty"`
+	Credential string `json:"credential"`
+	// CodeSHA256 recognises the code that made this identity, so that the same command can be run again.
+	CodeSHA256 string `json:"codeSha256"`
+}
+
+// Options configure [Run].
+type Options struct {
+	Machine Machine
+	// DataDir holds the node's credential.
+	DataDir string
+	// JoinCode is needed the first time only.
+	JoinCode string
+	Log      *slog.Logger
+}
+
+// Run keeps this machine linked to its gateway. It returns nil when ctx ends, and an error if it cannot join or has
+// been revoked.
+func Run(ctx context.Context, options Options) error {
+	self, err := identify(ctx, options)
+	if err != nil {
+		return err
+	}
+	log := options.Log.With("node", self.Name, "gateway", self.URL)
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		conn, err := self.dial(ctx)
+		if err == nil {
+			log.Info("connected to the gateway")
+			start := time.Now()
+			serveLink(conn, options)
+			if err = errors.New("the link ended"); time.Since(start) > steadyAfter {
+				wait = firstRetry
+			}
+		}
+		if errors.Is(err, errRevoked) {
+			return err
+		}
+		if ctx.Err() == nil {
+			log.Warn("not connected; trying again", "cause", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait/2 + rand.N(wait/2)):
+		}
+	}
+}
+
+func identify(ctx context.Context, options Options) (identity, error) {
+	var self identity
+	path := filepath.Join(options.DataDir, "node.json")
+	if err := stored.ReadJSON(path, identityVersion, &self); err != nil {
+		return identity{}, err
+	}
+	if options.JoinCode == "" {
+		if self.Credential == "" {
+			return identity{}, errors.New("this machine has not joined a gateway; run `sandbox-browser nodes invite NAME` there, and the command that it prints here")
+		}
+		return self, checkGatewayURL(self.URL)
+	}
+	code, err := parseCode(options.JoinCode)
+	if err != nil {
+		return identity{}, err
+	}
+	if self.CodeSHA256 == digest(code.secret) {
+		return self, checkGatewayURL(self.URL)
+	}
+	if self, err = join(ctx, code); err != nil {
+		return identity{}, err
+	}
+	return self, stored.WriteJSON(path, self)
+}
+
+func join(ctx context.Context, code joinCode) (identity, error) {
+	self := identity{Version: identityVersion, URL: code.url, Pin: code.pin, CodeSHA256: digest(code.secret)}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, code.url+joinPath, nil)
+	if err != nil {
+		return identity{}, err
+	}
+	request.Header.Set("Authorization", "Bearer "+code.secret)
+	response, err := self.client().Do(request)
+	if err != nil {
+		return identity{}, fmt.Errorf("cannot reach the gateway: %w. If it has another address from here, invite again with --url", err)
+	}
+	defer response.Body.Close()
+	var result joined
+	switch {
+	case response.StatusCode == http.StatusUnauthorized:
+		return identity{}, errors.New("the join code has been used or has expired; run `sandbox-browser nodes invite NAME` on the gateway for a new one")
+	case response.StatusCode == http.StatusTooManyRequests:
+		return identity{}, errors.New("the gateway has seen too many failed joins from this address; wait a minute, and try again")
+	case response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxSmallJSON)).Decode(&result) != nil || result.Credential == "":
+		return identity{}, fmt.Errorf("%s answered the join with status %d; check that it leads to the gateway's public listener", code.url, response.StatusCode)
+	}
+	self.Name, self.Credential = result.Name, result.Credential
+	return self, nil
+}
+
+func (self identity) client() *http.Client {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if self.Pin != "" {
+		transport.TLSClientConfig = &tls.Config{
+			InsecureSkipVerify: true, // The pin takes the place of an authority.
+			VerifyConnection: func(state tls.ConnectionState) error {
+				if digest(string(state.PeerCertificates[0].Raw)) != self.Pin {
+					return errors.New("its certificate is not the one that the join code pins")
+				}
+				return nil
+			},
+		}
+	}
+	// A redirect could carry the credential elsewhere.
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+func (self identity) dial(ctx context.Context) (*socketConn, error) {
+	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	socket, response, err := websocket.Dial(dialing, self.URL+linkPath, &websocket.DialOptions{
+		HTTPClient:   self.client(),
+		HTTPHeader:   http.Header{"Authorization": {"Basic " + redact.BasicCredentials(url.UserPassword(self.Name, self.Credential))}},
+		Subprotocols: []string{subprotocol},
+	})
+	switch {
+	case response != nil && response.StatusCode == http.StatusUnauthorized:
+		return nil, errRevoked
+	case err != nil:
+		return nil, err
+	case socket.Subprotocol() != subprotocol:
+		_ = socket.CloseNow()
+		return nil, fmt.Errorf("the gateway does not speak %s; run the same release on both", subprotocol)
+	}
+	return newSocketConn(ctx, socket), nil
+}
+
+// serveLink answers the gateway until the link ends, which cancels the calls under way.
+func serveLink(conn *socketConn, options Options) {
+	web := &http.Server{
+		Handler: server{options.Machine}.handler(), Protocols: linkProtocols(), HTTP2: linkConfig(),
+		ReadHeaderTimeout: dialTimeout, MaxHeaderBytes: maxSmallJSON,
+		BaseContext: func(net.Listener) context.Context { return conn.life },
+		ErrorLog:    slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
+	}
+	_ = web.Serve(&singleListener{socketConn: conn}) // It always ends with net.ErrClosed.
+}
+
+// singleListener yields one connection, and closes with it.
+type singleListener struct {
+	*socketConn
+	accepted bool
+}
+
+func (l *singleListener) Accept() (net.Conn, error) {
+	if !l.accepted {
+		l.accepted = true
+		return l.socketConn, nil
+	}
+	<-l.life.Done()
+	return nil, net.ErrClosed
+}
+
+func (l *singleListener) Addr() net.Addr { return l.LocalAddr() }

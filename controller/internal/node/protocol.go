@@ -1,0 +1,181 @@
+// Package node is the link between a gateway and a browser on another machine.
+//
+// The node dials a WebSocket, and the roles then turn round: inside it the gateway is an HTTP/2 client and the node
+// the server. HTTP/2 supplies side-by-side calls, cancellation, flow control for each file, and heartbeats. A call
+// and its answer are each a tar stream: one JSON entry, then the files.
+package node
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+)
+
+// PathPrefix is where the gateway's handler must be mounted.
+const PathPrefix = "/node/"
+
+const (
+	joinPath    = PathPrefix + "join"
+	linkPath    = PathPrefix + "link"
+	subprotocol = "sandbox-browser.node.v1"
+
+	// Routes inside the link.
+	offerPath = "/offer"
+	callPath  = "/call"
+)
+
+// Limits of a link.
+const (
+	maxCalls     = 64
+	maxFiles     = 256
+	maxCallBytes = 8 * action.MaxRequestBytes // JSON escapes can make a request that much longer.
+	maxSmallJSON = 64 << 10
+
+	// A link that has been silent for pingAfter is pinged, and is dead if pingTimeout passes with no answer.
+	pingAfter   = 4 * time.Second
+	pingTimeout = 6 * time.Second
+	// streamWindow is how much of one file can be queued ahead of another call.
+	streamWindow = 1 << 20
+)
+
+func linkProtocols() *http.Protocols {
+	var protocols http.Protocols
+	protocols.SetUnencryptedHTTP2(true) // The WebSocket around it has the TLS.
+	return &protocols
+}
+
+func linkConfig() *http.HTTP2Config {
+	return &http.HTTP2Config{
+		MaxConcurrentStreams:          2 * maxCalls,
+		MaxReadFrameSize:              64 << 10,
+		MaxReceiveBufferPerStream:     streamWindow,
+		MaxReceiveBufferPerConnection: 4<<20 - 1,
+		SendPingTimeout:               pingAfter,
+		PingTimeout:                   pingTimeout,
+	}
+}
+
+// offer is what a node says of itself.
+type offer struct {
+	Version        string   `json:"version"`
+	Profiles       []string `json:"profiles"`
+	DefaultProfile string   `json:"defaultProfile"`
+}
+
+// joined answers a join.
+type joined struct {
+	Name       string `json:"name"`
+	Credential string `json:"credential"`
+}
+
+// callHead starts a call. The request holds no path: Uploads files follow instead.
+type callHead struct {
+	Action  string          `json:"action"`
+	Request json.RawMessage `json:"request"`
+	Session string          `json:"session"`
+	Agent   string          `json:"agent"`
+	Uploads int             `json:"uploads,omitempty"`
+}
+
+// answerHead starts an answer. Each path in Result is the position of one of the files that follow.
+type answerHead struct {
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *action.Error   `json:"error,omitempty"`
+}
+
+func writeStream(w io.Writer, head any, files []*os.File) error {
+	data, err := json.Marshal(head)
+	if err != nil {
+		return err
+	}
+	// The stream has no trailer, so that the reader is done when it has what the head announced.
+	archive := tar.NewWriter(w)
+	if err := writeEntry(archive, "head", int64(len(data)), bytes.NewReader(data)); err != nil {
+		return err
+	}
+	for _, file := range files {
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		if err := writeEntry(archive, filepath.Base(file.Name()), info.Size(), file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeEntry(archive *tar.Writer, name string, size int64, content io.Reader) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size}); err != nil {
+		return err
+	}
+	_, err := io.CopyN(archive, content, size)
+	return err
+}
+
+// errFaulty marks a stream that arrived, and breaks the protocol or a limit.
+var errFaulty = errors.New("invalid message")
+
+func readHead(archive *tar.Reader, limit int64, head any) error {
+	entry, err := archive.Next()
+	if err != nil {
+		return err
+	}
+	if entry.Size > limit {
+		return fmt.Errorf("%w: %d bytes, where the limit is %d", errFaulty, entry.Size, limit)
+	}
+	data, err := io.ReadAll(archive)
+	if err != nil {
+		return err
+	}
+	if err = checkItemCount(data); err == nil {
+		err = json.Unmarshal(data, head)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errFaulty, err)
+	}
+	return nil
+}
+
+// maxListItems bounds the items in all the lists of a message. Three bytes of JSON can become a whole struct, so a
+// limit on bytes alone would not bound memory.
+const maxListItems = 200_000
+
+func checkItemCount(data []byte) error {
+	var open []byte
+	items, inString := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case inString && c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case inString:
+		case c == '[' || c == '{':
+			open = append(open, c)
+		case len(open) == 0:
+		case c == ']' || c == '}':
+			open = open[:len(open)-1]
+		case c == ',' && open[len(open)-1] == '[':
+			if items++; items > maxListItems {
+				return fmt.Errorf("more than %d list items", maxListItems)
+			}
+		}
+	}
+	return nil
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close() // They were only read.
+	}
+}

@@ -1,0 +1,228 @@
+package node
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+)
+
+const (
+	// An answer may hold baseAnswerBytes, and answerBytesPerChar for each character that the caller asked for.
+	baseAnswerBytes    = 32 << 20
+	answerBytesPerChar = 8
+	// answerFileLimits is how many times the limit on one file all the files of an answer may hold.
+	answerFileLimits = 4
+)
+
+// outgoing is a call with its paths taken out.
+type outgoing struct {
+	head    callHead
+	uploads []*os.File
+	// saveAs is where the caller wants its download.
+	saveAs      string
+	answerLimit int64
+	// sent is set once the node could have the whole call.
+	sent atomic.Bool
+}
+
+func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error) {
+	defer l.calls.Add(-1)
+	if l.calls.Add(1) > maxCalls {
+		return nil, action.Errorf(action.Exhausted, "node %s already has %d calls under way; try again when some have ended", l.name, maxCalls)
+	}
+	out, err := prepare(call)
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(out.uploads)
+	body, err := l.request(ctx, http.MethodPost, callPath, out.body())
+	if err != nil {
+		return nil, l.lost(ctx, call, out, err)
+	}
+	defer body.Close()
+	archive := tar.NewReader(body)
+	var answer answerHead
+	if err := readHead(archive, out.answerLimit, &answer); err != nil {
+		return nil, l.lost(ctx, call, out, err)
+	}
+	if answer.Error != nil {
+		adopt(call, answer.Error.Route, answer.Error.Notes)
+		code := action.Code(plainWord.FindString(string(answer.Error.Code)))
+		if code == "" {
+			code = action.Failed
+		}
+		return nil, action.Errorf(code, "%.4000s", answer.Error.Message).WithPageText(fmt.Sprintf("%.16000s", answer.Error.PageText))
+	}
+	result, err := call.Request.Spec().DecodeResult(answer.Result)
+	if err != nil {
+		return nil, l.lost(ctx, call, out, fmt.Errorf("%w: %w", errFaulty, err))
+	}
+	adopt(call, result.Route, result.Notes)
+	if err := receiveFiles(archive, result, call.Files, out.saveAs); err != nil {
+		failure := action.AsError(err)
+		if failure.Code == action.Failed {
+			failure.Code = action.Interrupted
+		}
+		failure.Message = fmt.Sprintf("the action ran on node %s, but its file did not arrive: %s", l.name, failure.Message)
+		return nil, failure
+	}
+	return result.Reply, nil
+}
+
+func adopt(call *target.Call, route action.Route, notes []string) {
+	call.Route.Profile = plainWord.FindString(route.Profile)
+	for _, note := range notes {
+		call.Note("%.2000s", note)
+	}
+}
+
+func prepare(call *target.Call) (*outgoing, error) {
+	out := &outgoing{answerLimit: baseAnswerBytes}
+	request := call.Request
+	request.Target, request.Node = "", ""
+	switch params := request.Params.(type) {
+	case action.Upload:
+		names := make([]string, len(params.Paths))
+		for i, path := range params.Paths {
+			file, err := call.Files.OpenUpload(path)
+			if err != nil {
+				closeAll(out.uploads)
+				return nil, err
+			}
+			out.uploads, names[i] = append(out.uploads, file), strconv.Itoa(i)
+		}
+		params.Paths = names
+		request.Params = params
+	case action.Download:
+		out.saveAs, params.Path = params.Path, ""
+		request.Params = params
+	case action.WaitForDownload:
+		out.saveAs, params.Path = params.Path, ""
+		request.Params = params
+	case action.Snapshot:
+		out.answerLimit += answerBytesPerChar * int64(params.MaxChars)
+	case action.Text:
+		out.answerLimit += answerBytesPerChar * int64(params.MaxChars)
+	case action.ResponseBody:
+		out.answerLimit += answerBytesPerChar * int64(params.MaxChars)
+	}
+	encoded, err := request.Encode()
+	if err == nil {
+		err = call.Files.CheckDownloadPath(out.saveAs)
+	}
+	if err != nil {
+		closeAll(out.uploads)
+		return nil, err
+	}
+	out.head = callHead{Action: request.Spec().Name, Request: encoded, Session: call.Caller.Session, Agent: call.Caller.Agent, Uploads: len(out.uploads)}
+	return out, nil
+}
+
+func (out *outgoing) body() io.Reader {
+	if len(out.uploads) == 0 {
+		var whole bytes.Buffer
+		_ = writeStream(&whole, out.head, nil) // Memory takes every write.
+		out.sent.Store(true)
+		return &whole
+	}
+	reader, writer := io.Pipe()
+	go func() {
+		err := writeStream(writer, out.head, out.uploads)
+		// The node waits for the end of the stream before it acts.
+		out.sent.Store(err == nil)
+		writer.CloseWithError(err)
+	}()
+	return reader
+}
+
+// lost describes a call that got no usable answer, and says whether it may have run.
+func (l *link) lost(ctx context.Context, call *target.Call, out *outgoing, err error) error {
+	code, outcome := action.Interrupted, "The action may have run: look at the page before you repeat it"
+	if !out.sent.Load() {
+		code, outcome = action.Unavailable, "The action did not run"
+	} else if call.Request.Spec().ReadOnly {
+		code, outcome = action.Unavailable, "The action changes nothing, so it is safe to repeat"
+	}
+	switch {
+	case ctx.Err() != nil:
+		return action.Errorf(action.AsError(ctx.Err()).Code, "stopped waiting for node %s (%w). %s", l.name, ctx.Err(), outcome)
+	case errors.Is(err, errFaulty):
+		return action.Errorf(code, "node %s sent an %.300v. %s. Check that it runs the same release", l.name, err, outcome)
+	default:
+		return action.Errorf(code, "the link to node %s was lost. %s. Its tabs stay there; `sandbox-browser nodes` shows when it is back", l.name, outcome)
+	}
+}
+
+// receiveFiles stores the files that follow an answer, and puts their paths in the result. It keeps all or none.
+func receiveFiles(archive *tar.Reader, result action.Result, folder *files.Folder, saveAs string) (err error) {
+	var saved []files.Saved
+	defer func() {
+		for _, file := range saved {
+			if err != nil {
+				_ = os.Remove(file.Path)
+			}
+		}
+	}()
+	downloads, room := result.Downloads(), answerFileLimits*folder.MaxSize()
+	for _, reference := range result.Files() {
+		position, err := strconv.Atoi(*reference)
+		if err != nil || position < 0 || position > len(saved) || position >= maxFiles {
+			return fmt.Errorf("%w: it names a file that it does not carry", errFaulty)
+		}
+		var download *action.DownloadedFile
+		if i := slices.IndexFunc(downloads, func(d *action.DownloadedFile) bool { return &d.Path == reference }); i >= 0 {
+			download = downloads[i]
+		}
+		if position == len(saved) {
+			entry, err := archive.Next()
+			if err != nil {
+				return fmt.Errorf("the link was lost: %w", err)
+			}
+			if room -= entry.Size; entry.Size > folder.MaxSize() || room < 0 {
+				return folder.TooLarge()
+			}
+			file, err := store(archive, entry.Name, download, folder, requestedPath(result, download, saveAs))
+			if err != nil {
+				return err
+			}
+			saved = append(saved, file)
+		}
+		*reference = saved[position].Path
+		if download != nil {
+			download.Size, download.SHA256 = saved[position].Size, saved[position].SHA256
+		}
+	}
+	return nil
+}
+
+// requestedPath gives the caller's path to the download that it asked for, and not to others that came with it.
+func requestedPath(result action.Result, download *action.DownloadedFile, saveAs string) string {
+	if reply, ok := result.Reply.(*action.DownloadReply); ok && download != nil && download.Path == reply.Download.Path {
+		return saveAs
+	}
+	return ""
+}
+
+func store(content io.Reader, name string, download *action.DownloadedFile, folder *files.Folder, saveAs string) (files.Saved, error) {
+	if download != nil {
+		return folder.SaveDownload(saveAs, download.SuggestedFilename, content)
+	}
+	extension := path.Ext(name)
+	if !slices.Contains([]string{".png", ".jpg", ".jpeg", ".pdf"}, extension) {
+		return files.Saved{}, fmt.Errorf("%w: its file is neither a picture nor a PDF", errFaulty)
+	}
+	return folder.SaveMedia(extension[1:], content)
+}

@@ -1,0 +1,178 @@
+package node
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/internal/version"
+)
+
+// Machine is the controller on the node's own machine.
+type Machine interface {
+	// Settings returns the current settings.
+	Settings() (*config.Settings, error)
+	// Profiles lists the profiles that work here.
+	Profiles(settings *config.Settings) []string
+	// Do runs a request on a browser of this machine.
+	Do(ctx context.Context, caller action.Caller, request action.Request, folder *files.Folder) (action.Result, error)
+}
+
+// server is the node's end of a link. It trusts the gateway with nothing that the node's settings withhold.
+type server struct {
+	machine Machine
+}
+
+func (s server) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+offerPath, s.serveOffer)
+	mux.HandleFunc("POST "+callPath, s.serveCall)
+	return mux
+}
+
+func allows(settings *config.Settings, profile string) bool {
+	proxy := settings.NodeHost.BrowserProxy
+	return proxy.Enabled && (len(proxy.AllowProfiles) == 0 || slices.Contains(proxy.AllowProfiles, profile))
+}
+
+func (s server) serveOffer(w http.ResponseWriter, _ *http.Request) {
+	offer := offer{Version: version.String()}
+	if settings, err := s.machine.Settings(); err == nil {
+		offer.DefaultProfile = settings.Browser.DefaultProfile
+		for _, profile := range s.machine.Profiles(settings) {
+			if allows(settings, profile) {
+				offer.Profiles = append(offer.Profiles, profile)
+			}
+		}
+	}
+	_ = json.NewEncoder(w).Encode(offer)
+}
+
+func (s server) serveCall(w http.ResponseWriter, r *http.Request) {
+	var call incoming
+	defer call.cleanUp()
+	answer, err := s.run(r.Context(), &call, r.Body)
+	if err != nil {
+		_ = writeStream(w, answerHead{Error: action.AsError(err)}, nil)
+	} else if writeStream(w, answer, call.produced) != nil {
+		panic(http.ErrAbortHandler) // Reset the stream, so that half a file is not taken for a whole one.
+	}
+}
+
+// incoming holds what a call must release.
+type incoming struct {
+	folder   *files.Folder
+	produced []*os.File
+}
+
+func (call *incoming) cleanUp() {
+	closeAll(call.produced)
+	if call.folder != nil {
+		call.folder.Discard()
+	}
+}
+
+func (s server) run(ctx context.Context, call *incoming, body io.Reader) (answerHead, error) {
+	archive := tar.NewReader(body)
+	var head callHead
+	if err := readHead(archive, maxCallBytes, &head); err != nil {
+		return answerHead{}, action.Errorf(action.InvalidRequest, "the node cannot read the call: %w", err)
+	}
+	if action.Lookup(head.Action) == nil {
+		return answerHead{}, action.Errorf(action.Unsupported, "the node runs release %s, which has no action %.40q; upgrade it", version.String(), head.Action)
+	}
+	request, err := action.Decode(head.Action, head.Request)
+	if err != nil {
+		return answerHead{}, err
+	}
+	settings, err := s.machine.Settings()
+	if err != nil {
+		return answerHead{}, fmt.Errorf("on the node: %w", err)
+	}
+	request.Profile = cmp.Or(request.Profile, settings.Browser.DefaultProfile)
+	if err := permit(settings, request); err != nil {
+		return answerHead{}, err
+	}
+	caller := action.Caller{Session: head.Session, Agent: head.Agent}
+	call.folder = files.For(settings.Service.Files, action.Caller{Session: "gateway"}).Scratch()
+	if upload, ok := request.Params.(action.Upload); ok {
+		if upload.Paths, err = receiveUploads(archive, head.Uploads, call.folder); err != nil {
+			return answerHead{}, err
+		}
+		request.Params = upload
+	}
+	// A gateway that breaks off before the end of its stream tells its caller that the action did not run.
+	if _, err := io.Copy(io.Discard, body); err != nil {
+		return answerHead{}, err
+	}
+	result, err := s.machine.Do(ctx, caller, request, call.folder)
+	if err != nil {
+		return answerHead{}, err
+	}
+	if reply, ok := result.Reply.(*action.ProfilesReply); ok {
+		reply.Profiles = slices.DeleteFunc(reply.Profiles, func(p action.ProfileInfo) bool { return !allows(settings, p.Name) })
+	}
+	if err := call.attachFiles(result); err != nil {
+		return answerHead{}, err
+	}
+	encoded, err := result.MarshalJSON()
+	return answerHead{Result: encoded}, err
+}
+
+func permit(settings *config.Settings, request action.Request) error {
+	_, isListing := request.Params.(action.Profiles)
+	switch spec := request.Spec(); {
+	case !settings.NodeHost.BrowserProxy.Enabled:
+		return action.Errorf(action.Forbidden, "this node offers no browser: nodeHost.browserProxy.enabled is false there")
+	case spec.OperatorOnly || spec.Target != "" || request.Target != "" || request.Node != "":
+		return action.Errorf(action.Forbidden, "%s never crosses a node link; run it on the node itself", spec.Name)
+	case !isListing && !allows(settings, request.Profile):
+		return action.Errorf(action.Forbidden, "browser profile not allowed: %q is not in the node's nodeHost.browserProxy.allowProfiles; the profiles action lists those that are", request.Profile)
+	}
+	return nil
+}
+
+func receiveUploads(archive *tar.Reader, count int, folder *files.Folder) ([]string, error) {
+	var paths []string
+	for range min(count, maxFiles) {
+		entry, err := archive.Next()
+		if err != nil {
+			return nil, err
+		}
+		if entry.Size > folder.MaxSize() {
+			return nil, folder.TooLarge()
+		}
+		saved, err := folder.SaveUpload(entry.Name, archive)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, saved.Path)
+	}
+	return paths, nil
+}
+
+// attachFiles opens the result's files, and replaces each path with the file's position.
+func (call *incoming) attachFiles(result action.Result) error {
+	var paths []string
+	for _, path := range result.Files() {
+		if !slices.Contains(paths, *path) {
+			file, err := call.folder.OpenProduced(*path)
+			if err != nil {
+				return err
+			}
+			call.produced, paths = append(call.produced, file), append(paths, *path)
+		}
+		*path = strconv.Itoa(slices.Index(paths, *path))
+	}
+	return nil
+}
