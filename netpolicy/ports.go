@@ -73,6 +73,22 @@ func (p *Ports) hold(endpoints ...endpoint) (remove func()) {
 // Contains reports whether Add protects port. A nil set is empty.
 func (p *Ports) Contains(port int) bool { return p.holds(endpoint{port: port}) }
 
+// List returns the ports that Add protects, in order.
+func (p *Ports) List() (ports []int) {
+	if p == nil {
+		return nil
+	}
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	for e := range p.holders {
+		if e.host == "" {
+			ports = append(ports, e.port)
+		}
+	}
+	slices.Sort(ports)
+	return ports
+}
+
 func (p *Ports) holds(e endpoint) bool {
 	if p == nil {
 		return false

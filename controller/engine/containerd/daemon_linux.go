@@ -1,0 +1,103 @@
+package containerd
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/containerd/containerd/v2/client"
+	"github.com/containerd/containerd/v2/pkg/identifiers"
+	"github.com/containerd/errdefs"
+	"github.com/containerd/errdefs/pkg/errgrpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+const reachFix = "start containerd and run as root, or set sandbox.browser.containerd.address to its socket"
+
+type daemon struct {
+	settings config.Containerd
+
+	mu  sync.Mutex
+	api *client.Client
+}
+
+func newEngine(settings config.Containerd) engine.Engine {
+	settings.Address = strings.TrimPrefix(settings.Address, "unix://")
+	return &daemon{settings: settings}
+}
+
+func (d *daemon) Name() string { return engineName }
+
+func (d *daemon) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	api := d.api
+	if d.api = nil; api == nil {
+		return nil
+	}
+	return api.Close()
+}
+
+func (d *daemon) connect() (*client.Client, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.api != nil {
+		return d.api, nil
+	}
+	if err := identifiers.Validate(d.settings.Namespace); err != nil {
+		return nil, fmt.Errorf("sandbox.browser.containerd.namespace: %w", err)
+	}
+	// The client's own dialer waits for a missing socket to appear, and is slow to notice a daemon that is back.
+	retry := backoff.DefaultConfig
+	retry.MaxDelay = retry.BaseDelay
+	api, err := client.New(d.settings.Address, client.WithDefaultNamespace(d.settings.Namespace), client.WithDialOpts([]grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: stepTimeout}),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", d.settings.Address)
+		}),
+	}))
+	d.api = api
+	return api, d.explain("connecting to containerd", err)
+}
+
+// explain says what failed, and marks a daemon that does not answer.
+func (d *daemon) explain(doing string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errdefs.IsUnavailable(err) || errdefs.IsUnavailable(errgrpc.ToNative(err)):
+		return fmt.Errorf("%w: containerd does not answer at %s (%w); %s", engine.ErrUnavailable, d.settings.Address, err, reachFix)
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}
+
+// path is a place in our namespace's part of the state directory.
+func (d *daemon) path(parts ...string) string {
+	return filepath.Join(d.settings.StateDir, "namespaces", d.settings.Namespace, filepath.Join(parts...))
+}
+
+func (d *daemon) containerDir(id string) string { return d.path("containers", id) }
+
+// checkName keeps a name that becomes part of a path from leaving its directory.
+func checkName(name string) error {
+	if err := identifiers.Validate(name); err != nil {
+		return fmt.Errorf("%q cannot name a container or volume: %w", name, err)
+	}
+	return nil
+}
+
+func unlessGone(err error) error {
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package containerd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+const (
+	volumeFile    = "volume.json"
+	volumeData    = "data"
+	volumeVersion = 1
+)
+
+type volumeRecord struct {
+	Version     int               `json:"version"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+func (v volumeRecord) carries(labels map[string]string) bool {
+	for key, value := range labels {
+		if v.Labels[key] != value {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *daemon) readVolume(name string) (v volumeRecord, err error) {
+	path := d.path("volumes", name, volumeFile)
+	content, err := os.ReadFile(path)
+	if err == nil && (json.Unmarshal(content, &v) != nil || v.Version != volumeVersion) {
+		err = fmt.Errorf("%s is damaged, or from a later version of sandbox-browser; upgrade, or move its directory away", path)
+	}
+	return v, err
+}
+
+func (d *daemon) lockVolume(ctx context.Context, name string) (unlock func(), err error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	return d.lock(ctx, d.volumeLock(name))
+}
+
+// ensureVolume returns with the volume made and locked.
+func (d *daemon) ensureVolume(ctx context.Context, volume engine.Volume) (unlock func(), err error) {
+	if unlock, err = d.lockVolume(ctx, volume.Name); err != nil {
+		return nil, err
+	}
+	existing, err := d.readVolume(volume.Name)
+	if errors.Is(err, os.ErrNotExist) {
+		err = d.makeVolume(volume)
+	} else if err == nil && !existing.carries(volume.Labels) {
+		err = fmt.Errorf("the volume %s exists, but was not made for this sandbox; set another sandbox.browser.containerPrefix", volume.Name)
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// makeVolume builds it aside, so that it appears whole or not at all.
+func (d *daemon) makeVolume(volume engine.Volume) error {
+	draft := d.path("unfinished", volume.Name)
+	data := filepath.Join(draft, volumeData)
+	content, err := json.Marshal(volumeRecord{Version: volumeVersion, Labels: volume.Labels, Annotations: volume.Annotations})
+	// Any user can write to the data, but only root can reach it from outside the container.
+	err = errors.Join(err, os.RemoveAll(draft), os.MkdirAll(data, 0o700), os.Chmod(data, os.ModeSticky|0o777),
+		writeSynced(filepath.Join(draft, volumeFile), content), os.MkdirAll(d.path("volumes"), 0o700))
+	if err != nil {
+		return fmt.Errorf("making the volume %s: %w", volume.Name, err)
+	}
+	return os.Rename(draft, d.path("volumes", volume.Name))
+}
+
+func writeSynced(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_SYNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}
+
+func (d *daemon) Volumes(_ context.Context, labels map[string]string) ([]engine.Volume, error) {
+	entries, err := os.ReadDir(d.path("volumes"))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	var volumes []engine.Volume
+	for _, entry := range entries {
+		v, err := d.readVolume(entry.Name())
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return nil, err
+		}
+		if err == nil && v.carries(labels) {
+			volumes = append(volumes, engine.Volume{Name: entry.Name(), Labels: v.Labels, Annotations: v.Annotations})
+		}
+	}
+	return volumes, nil
+}
+
+func (d *daemon) RemoveVolume(ctx context.Context, name string) error {
+	api, err := d.connect()
+	if err != nil {
+		return err
+	}
+	unlock, err := d.lockVolume(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if users, err := d.find(ctx, api, map[string]string{volumeLabel: name}); err != nil {
+		return err
+	} else if len(users) > 0 {
+		return fmt.Errorf("the volume %s is in use; remove the sandbox %s first", name, users[0].Labels[nameLabel])
+	}
+	// Moved aside first, so that an interrupted removal never leaves half a profile in use.
+	aside := d.path("unfinished", name)
+	if err := errors.Join(os.RemoveAll(aside), os.MkdirAll(filepath.Dir(aside), 0o700)); err != nil {
+		return err
+	}
+	if err := os.Rename(d.path("volumes", name), aside); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(aside)
+}
