@@ -1,0 +1,26 @@
+package cdpproxy
+
+import (
+	"io"
+	"net"
+)
+
+// join copies both ways until either side ends, starting with the bytes that
+// were already read from each.
+func join(client net.Conn, fromClient []byte, browser net.Conn, fromBrowser []byte) {
+	pump := func(to, from net.Conn, first []byte) {
+		defer client.Close()
+		defer browser.Close()
+		if _, err := to.Write(first); err == nil {
+			// Between two bare TCP connections this is splice(2) on Linux.
+			_, _ = io.Copy(to, from)
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		pump(browser, client, fromClient)
+	}()
+	pump(client, browser, fromBrowser)
+	<-done
+}

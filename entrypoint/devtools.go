@@ -1,0 +1,211 @@
+//go:build linux
+
+package entrypoint
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+)
+
+const (
+	maxDevtoolsAnswer = 16 << 20
+	// tabTimeout bounds the wait for one tab, which may be frozen.
+	tabTimeout = 2 * time.Second
+)
+
+// devtools makes the entrypoint's own few CDP calls, straight to Chromium. Each
+// has a connection of its own, so nothing stays attached to a page.
+type devtools struct {
+	address netip.AddrPort
+	client  *http.Client
+}
+
+func newDevtools(address netip.AddrPort) devtools {
+	// The default transport would obey HTTP_PROXY.
+	return devtools{address: address, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+}
+
+type browserInfo struct {
+	Name   string `json:"Browser"`
+	Socket string `json:"webSocketDebuggerUrl"`
+}
+
+type tab struct {
+	ID     string `json:"id"`
+	Type   string `json:"type"`
+	URL    string `json:"url"`
+	Socket string `json:"webSocketDebuggerUrl"`
+}
+
+func (d devtools) version(ctx context.Context) (info browserInfo, err error) {
+	err = d.discover(ctx, "/json/version", &info)
+	return info, err
+}
+
+// tabs lists the pages, the last one to have been shown first.
+func (d devtools) tabs(ctx context.Context) ([]tab, error) {
+	var targets []tab
+	if err := d.discover(ctx, "/json/list", &targets); err != nil {
+		return nil, err
+	}
+	if targets = slices.DeleteFunc(targets, func(t tab) bool { return t.Type != "page" }); len(targets) == 0 {
+		return nil, errors.New("no tab is open")
+	}
+	return targets, nil
+}
+
+// frontTab returns the tab that has the keyboard, or else the last one shown.
+func (d devtools) frontTab(ctx context.Context) (tab, error) {
+	tabs, err := d.tabs(ctx)
+	if err != nil {
+		return tab{}, err
+	}
+	// A sign-in popup and its opener are both shown. Few windows ever are.
+	if len(tabs) > 1 {
+		for _, candidate := range tabs[:min(len(tabs), 4)] {
+			if d.hasFocus(ctx, candidate) {
+				return candidate, nil
+			}
+		}
+	}
+	return tabs[0], nil
+}
+
+// hasFocus asks in a world of its own. A page could redefine the answer in its
+// own, to be given what the person pastes into another tab.
+func (d devtools) hasFocus(ctx context.Context, t tab) bool {
+	ctx, cancel := context.WithTimeout(ctx, tabTimeout)
+	defer cancel()
+	session, err := d.attach(ctx, t.Socket)
+	if err != nil {
+		return false
+	}
+	defer session.close()
+	var world struct {
+		ID int `json:"executionContextId"`
+	}
+	var answer struct {
+		Result struct {
+			Value bool `json:"value"`
+		} `json:"result"`
+	}
+	return session.call(ctx, "Page.createIsolatedWorld", params{"frameId": t.ID, "worldName": "sandbox-browser-viewer"}, &world) == nil &&
+		session.call(ctx, "Runtime.evaluate", params{"expression": "document.hasFocus()", "contextId": world.ID}, &answer) == nil &&
+		answer.Result.Value
+}
+
+func (d devtools) insertText(ctx context.Context, text string) error {
+	front, err := d.frontTab(ctx)
+	if err != nil {
+		return err
+	}
+	return d.callOnce(ctx, front.Socket, "Input.insertText", params{"text": text})
+}
+
+// flushCookies writes the cookies to disk, which Chromium otherwise does every
+// 30 seconds. CDP has no call for that, but a deletion ends in a flush, and this
+// one matches nothing.
+func (d devtools) flushCookies(ctx context.Context) error {
+	tabs, err := d.tabs(ctx)
+	if err != nil {
+		return err
+	}
+	return d.callOnce(ctx, tabs[0].Socket, "Storage.clearDataForOrigin", params{"origin": "https://flush.invalid", "storageTypes": "cookies"})
+}
+
+func (d devtools) closeBrowser(ctx context.Context) error {
+	info, err := d.version(ctx)
+	if err != nil {
+		return err
+	}
+	session, err := d.attach(ctx, info.Socket)
+	if err != nil {
+		return err
+	}
+	defer session.close()
+	// Chromium may drop the connection before it answers.
+	_ = session.call(ctx, "Browser.close", params{}, nil)
+	return nil
+}
+
+func (d devtools) discover(ctx context.Context, path string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+d.address.String()+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := d.client.Do(request)
+	if err != nil {
+		return fmt.Errorf("no answer from Chromium: %w", err)
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxDevtoolsAnswer)).Decode(into); err != nil {
+		return fmt.Errorf("read Chromium's answer to %s: %w", path, err)
+	}
+	return nil
+}
+
+func (d devtools) callOnce(ctx context.Context, socket, method string, arguments params) error {
+	session, err := d.attach(ctx, socket)
+	if err != nil {
+		return err
+	}
+	defer session.close()
+	return session.call(ctx, method, arguments, nil)
+}
+
+// params are the arguments of one CDP call, written where it is made.
+type params map[string]any
+
+// session makes one call at a time, and enables no events.
+type session struct {
+	socket *websocket.Conn
+	lastID int
+}
+
+func (d devtools) attach(ctx context.Context, address string) (*session, error) {
+	socket, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: d.client})
+	if err != nil {
+		return nil, fmt.Errorf("attach to Chromium: %w", err)
+	}
+	socket.SetReadLimit(maxDevtoolsAnswer)
+	return &session{socket: socket}, nil
+}
+
+func (s *session) close() { _ = s.socket.CloseNow() }
+
+func (s *session) call(ctx context.Context, method string, arguments params, result any) error {
+	s.lastID++
+	if err := wsjson.Write(ctx, s.socket, params{"id": s.lastID, "method": method, "params": arguments}); err != nil {
+		return fmt.Errorf("%s: %w", method, err)
+	}
+	for {
+		var answer struct {
+			ID     int             `json:"id"`
+			Result json.RawMessage `json:"result"`
+			Error  *struct {
+				Message string `json:"message"`
+			} `json:"error"`
+		}
+		switch err := wsjson.Read(ctx, s.socket, &answer); {
+		case err != nil:
+			return fmt.Errorf("%s: %w", method, err)
+		case answer.ID != s.lastID:
+		case answer.Error != nil:
+			return fmt.Errorf("%s: %s", method, answer.Error.Message)
+		case result == nil:
+			return nil
+		default:
+			return json.Unmarshal(answer.Result, result)
+		}
+	}
+}

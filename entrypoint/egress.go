@@ -1,0 +1,58 @@
+//go:build linux
+
+package entrypoint
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
+)
+
+// egress is the proxy that a managed sandbox's browser must go through. It keeps
+// no policy across starts, so each begins by denying everything.
+type egress struct {
+	*netpolicy.Proxy
+	state     *state
+	protected netpolicy.Ports
+
+	// mu makes two controllers' policies apply whole, one after the other.
+	mu sync.Mutex
+	// unprotect releases the ports that the last policy named.
+	unprotect func()
+}
+
+func newEgress(s settings, state *state) *egress {
+	e := &egress{state: state, unprotect: func() {}}
+	for _, port := range s.ports() {
+		e.protected.Add(port.number)
+	}
+	// A sandbox next to this one may serve these even if this one does not.
+	e.protected.Add(s.vncPort, s.noVNCPort)
+	e.Proxy = netpolicy.NewProxy(netpolicy.Options{Protected: &e.protected, OnRefusal: func(refusal netpolicy.Refusal) {
+		state.update(func(status *admin.Status) { status.LastRefusal = max(status.LastRefusal, refusal.Seq) })
+	}})
+	return e
+}
+
+// apply puts a policy in force, or leaves the last one if any part is bad.
+func (e *egress) apply(request admin.Policy) error {
+	policy, policyErr := netpolicy.NewPolicy(request.Rules)
+	upstream, upstreamErr := netpolicy.ParseUpstream(request.Upstream)
+	if err := errors.Join(policyErr, upstreamErr); err != nil {
+		return refuse(admin.CodeInvalid, "%v", err)
+	}
+	if request.ID == "" {
+		return refuse(admin.CodeInvalid, "a policy needs an ID")
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	unprotect := e.protected.Add(request.ProtectedPorts...)
+	e.unprotect()
+	e.unprotect = unprotect
+	e.SetUpstream(upstream)
+	e.SetPolicy(policy)
+	e.state.update(func(status *admin.Status) { status.PolicyID = request.ID })
+	return nil
+}

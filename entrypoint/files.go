@@ -1,0 +1,157 @@
+//go:build linux
+
+package entrypoint
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+)
+
+const (
+	// A page reads an upload when it likes, so each is kept until newer ones
+	// pass one of these limits.
+	maxUploads     = 1024
+	maxUploadBytes = 2 * admin.MaxFileSize
+	// spareBytes stay free for Chromium, whose shared memory is on /tmp too.
+	spareBytes    = 32 << 20
+	maxNameLength = 255
+)
+
+// fileStore holds the files that cross the container's edge.
+type fileStore struct {
+	uploadDir, downloadDir string
+
+	mu      sync.Mutex
+	uploads []admin.File
+}
+
+func newFileStore(dir string) *fileStore {
+	dir = filepath.Join(dir, "sandbox-browser-files")
+	return &fileStore{uploadDir: filepath.Join(dir, "uploads"), downloadDir: filepath.Join(dir, "downloads")}
+}
+
+// reset makes the store's directories, without the last start's files.
+func (f *fileStore) reset() error {
+	return errors.Join(os.RemoveAll(f.uploadDir), os.RemoveAll(f.downloadDir), makeWritable(f.uploadDir, f.downloadDir))
+}
+
+func checkName(name string) error {
+	if name == "" || name == "." || name == ".." || len(name) > maxNameLength || strings.ContainsAny(name, "/\x00") {
+		return refuse(admin.CodeInvalid, "%.80q is not a file's name: give 1 to %d bytes, with no slash", name, maxNameLength)
+	}
+	return nil
+}
+
+func checkSize(size int64) error {
+	if size > admin.MaxFileSize {
+		return refuse(admin.CodeTooLarge, "the file has %d bytes, and at most %d MiB can cross a sandbox's edge", size, admin.MaxFileSize>>20)
+	}
+	return nil
+}
+
+// upload stores exactly size bytes, in a directory of their own so that the page
+// sees the file's own name. A failure leaves nothing.
+func (f *fileStore) upload(name string, size int64, content io.Reader) (admin.File, error) {
+	if size < 0 {
+		return admin.File{}, refuse(admin.CodeInvalid, "an upload needs a Content-Length")
+	}
+	if err := errors.Join(checkName(name), checkSize(size)); err != nil {
+		return admin.File{}, err
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(f.uploadDir, &disk); err != nil {
+		return admin.File{}, err
+	}
+	// A tmpfs with no limit reports no blocks at all.
+	if free := int64(disk.Bavail) * disk.Bsize; disk.Blocks > 0 && size > free-spareBytes {
+		return admin.File{}, f.diskFull(size)
+	}
+	dir, err := os.MkdirTemp(f.uploadDir, "")
+	file := admin.File{Path: filepath.Join(dir, name), Size: size}
+	if err == nil {
+		if file.SHA256, err = writeHashed(file.Path, size, content); err != nil {
+			_ = os.RemoveAll(dir)
+		}
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return admin.File{}, f.diskFull(size)
+	} else if err != nil {
+		return admin.File{}, fmt.Errorf("store the upload: %w", err)
+	}
+	f.remember(file)
+	return file, nil
+}
+
+func (f *fileStore) diskFull(size int64) error {
+	return refuse(admin.CodeDiskFull, "the sandbox's disk is full: %s has no room for %d bytes. Stop the sandbox to empty it, or give it more room", f.uploadDir, size)
+}
+
+func writeHashed(path string, size int64, content io.Reader) (string, error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	_, err = io.CopyN(io.MultiWriter(file, hash), content, size)
+	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
+}
+
+func (f *fileStore) remember(file admin.File) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.uploads = append(f.uploads, file)
+	var total int64
+	for _, upload := range f.uploads {
+		total += upload.Size
+	}
+	for ; len(f.uploads) > maxUploads || total > maxUploadBytes; f.uploads = f.uploads[1:] {
+		total -= f.uploads[0].Size
+		_ = os.RemoveAll(filepath.Dir(f.uploads[0].Path))
+	}
+}
+
+func (f *fileStore) openDownload(name string) (*os.File, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	// Without O_NONBLOCK, opening a named pipe would never return.
+	file, err := os.OpenFile(filepath.Join(f.downloadDir, name), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, refuse(admin.CodeNotFound, "the sandbox has no download named %q: %v", name, errors.Unwrap(err))
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = refuse(admin.CodeNotFound, "the download %q is not a plain file", name)
+	} else if err == nil {
+		err = checkSize(info.Size())
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// discardDownload also removes what an unfinished download of that name left.
+func (f *fileStore) discardDownload(name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	path := filepath.Join(f.downloadDir, name)
+	_ = os.Remove(path + ".crdownload")
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+//go:build linux
+
+package entrypoint
+
+import (
+	"io/fs"
+	"strconv"
+	"strings"
+)
+
+// memoryInUse reads the container's cgroup, of version 2 or 1, as the engines'
+// own statistics do. It returns zero if neither is there.
+func memoryInUse(cgroup fs.FS) int64 {
+	for _, layout := range []struct{ usage, stat, inactive string }{
+		{"memory.current", "memory.stat", "inactive_file "},
+		{"memory/memory.usage_in_bytes", "memory/memory.stat", "total_inactive_file "},
+	} {
+		if usage := readCounter(cgroup, layout.usage, ""); usage > 0 {
+			return max(0, usage-readCounter(cgroup, layout.stat, layout.inactive))
+		}
+	}
+	return 0
+}
+
+// readCounter returns the number on a file's first line that starts with label.
+func readCounter(cgroup fs.FS, name, label string) int64 {
+	content, _ := fs.ReadFile(cgroup, name)
+	for line := range strings.Lines(string(content)) {
+		if value, ok := strings.CutPrefix(line, label); ok {
+			counter, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+			return counter
+		}
+	}
+	return 0
+}

@@ -1,0 +1,177 @@
+//go:build linux
+
+package entrypoint
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/cdpproxy"
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/vnc"
+)
+
+const (
+	noVNCDir = "/usr/share/novnc"
+	// flushInterval is the least time between two writes of the cookies.
+	flushInterval = time.Second
+
+	anyAddress = ""
+	loopback   = "127.0.0.1"
+)
+
+// serve listens now and serves until ctx ends. A server that fails ends the
+// container.
+func (c *container) serve(ctx context.Context, host string, port int, run func(context.Context, net.Listener) error) (netip.AddrPort, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	go func() {
+		if err := run(ctx, listener); err != nil {
+			c.end(ending{code: 1, err: fmt.Errorf("serve %s: %w", listener.Addr(), err)})
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).AddrPort(), nil
+}
+
+func (c *container) serveRelay(ctx context.Context) error {
+	s := c.settings
+	if s.cdpToken == "" && s.cdpSources.IsZero() {
+		c.log.Warn("the CDP relay stays closed: set " + admin.EnvCDPToken + ", " + admin.EnvCDPSourceRange + " or both")
+		return nil
+	}
+	var err error
+	c.relay, err = cdpproxy.New(cdpproxy.Options{Upstream: s.chromiumAddress(), Token: s.cdpToken, Sources: s.cdpSources, Ready: c.ready, Log: c.log})
+	if err == nil {
+		_, err = c.serve(ctx, anyAddress, s.cdpPort, c.relay.Serve)
+	}
+	return err
+}
+
+// screen holds a viewer back until there is something to see.
+func (c *container) screen(ctx context.Context) vnc.Screen {
+	return func() (net.Conn, error) {
+		select {
+		case <-c.ready:
+			return openScreen(c.children, c.log)
+		case <-ctx.Done():
+			return nil, errors.New("the sandbox is stopping")
+		}
+	}
+}
+
+func (c *container) servePasswordVNC(ctx context.Context) error {
+	password := c.settings.vncPassword
+	if password == "" {
+		// VNC reads eight characters, so each should carry all that it can.
+		random := make([]byte, 6)
+		_, _ = rand.Read(random)
+		password = base64.RawURLEncoding.EncodeToString(random)
+		if err := os.WriteFile(passwordFile, []byte(password+"\n"), 0o600); err != nil {
+			return fmt.Errorf("store the VNC password: %w", err)
+		}
+		c.log.Info("made a random VNC password", "file", passwordFile)
+	}
+	server := vnc.NewServer(c.screen(ctx), password, os.DirFS(noVNCDir), c.log)
+	if _, err := c.serve(ctx, loopback, c.settings.vncPort, server.Serve); err != nil {
+		return err
+	}
+	_, err := c.serve(ctx, anyAddress, c.settings.noVNCPort, func(ctx context.Context, listener net.Listener) error {
+		return serveHTTP(ctx, listener, server, c.log)
+	})
+	return err
+}
+
+// serveAdmin starts what only our own controller uses, and returns the address
+// of the egress proxy.
+func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err error) {
+	if err := c.files.reset(); err != nil {
+		return proxy, err
+	}
+	a := &api{
+		token: c.settings.adminToken, state: c.state, files: c.files, egress: newEgress(c.settings, c.state),
+		desk:          &desk{state: c.state, tools: c.tools, shutAgentOut: c.shutAgentOut, saveLogins: c.saveLogins},
+		refusedSource: c.refusedSource, used: c.saveLoginsOnUse(ctx),
+	}
+	if c.settings.hasScreen {
+		a.viewer = vnc.NewViewer(c.screen(ctx), a.desk, os.DirFS(noVNCDir), c.log)
+	}
+	_, err = c.serve(ctx, anyAddress, c.settings.adminPort, func(ctx context.Context, listener net.Listener) error {
+		return serveHTTP(ctx, listener, a.handler(), c.log)
+	})
+	if err != nil {
+		return proxy, err
+	}
+	if timeout := c.settings.unclaimedTimeout; timeout > 0 {
+		go func() {
+			if c.state.awaitAbandoned(ctx, timeout) {
+				c.end(ending{code: 0, why: "nobody claimed or renewed this sandbox for " + timeout.String()})
+			}
+		}()
+	}
+	return c.serve(ctx, loopback, 0, func(ctx context.Context, listener net.Listener) error {
+		defer context.AfterFunc(ctx, func() { a.egress.Close() })()
+		return a.egress.Serve(listener)
+	})
+}
+
+func (c *container) shutAgentOut(shut bool) {
+	switch {
+	case c.relay == nil:
+	case shut:
+		c.relay.Suspend()
+	default:
+		c.relay.Resume()
+	}
+}
+
+func (c *container) refusedSource() string {
+	if c.relay == nil || !c.relay.RefusedSource().IsValid() {
+		return ""
+	}
+	return c.relay.RefusedSource().String()
+}
+
+// saveLogins puts a lasting profile's cookies out of a kill's reach.
+func (c *container) saveLogins(ctx context.Context) {
+	if c.settings.profileVolume == "" || !c.state.now().Ready {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, browserTimeout)
+	defer cancel()
+	if err := c.tools.flushCookies(ctx); err != nil {
+		c.log.Warn("cannot write the cookies to disk ahead of Chromium's own schedule", "error", err)
+	}
+}
+
+// saveLoginsOnUse returns a function that has saveLogins run soon, without
+// waiting for it. A burst of calls costs two writes.
+func (c *container) saveLoginsOnUse(ctx context.Context) func() {
+	wanted := make(chan struct{}, 1)
+	go func() {
+		for {
+			select {
+			case <-wanted:
+				c.saveLogins(ctx)
+				closesWithin(ctx.Done(), flushInterval)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() {
+		select {
+		case wanted <- struct{}{}:
+		default:
+		}
+	}
+}

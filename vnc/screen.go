@@ -1,0 +1,109 @@
+// Package vnc shows a screen to people.
+//
+// Server is the container contract's pair of ports: VNC with a password, and
+// noVNC's files and WebSocket. Viewer is the page that a one-time ticket opens,
+// which needs no password and passes input on only while its person has control.
+//
+// Both do the opening of the protocol themselves, so a VNC server is started
+// only for a client that has been admitted, and never learns a secret.
+package vnc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/coder/websocket"
+)
+
+const (
+	// maxScreens bounds the admitted clients of one Server or Viewer.
+	maxScreens = 8
+	// greetTimeout leaves a person time to type a password.
+	greetTimeout = 2 * time.Minute
+	startTimeout = time.Minute
+	// pingInterval keeps reverse proxies from closing a still screen, and finds
+	// a client that has vanished.
+	pingInterval = 25 * time.Second
+)
+
+var errTooManyScreens = errors.New("too many screens are open on this sandbox; close one and try again")
+
+// Screen starts a VNC server for one client and connects to it. The server must
+// speak RFB 3.8, ask for no password, and end with the connection.
+type Screen func() (net.Conn, error)
+
+// slots is a limit that refuses instead of waiting.
+type slots chan struct{}
+
+func (s slots) take() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s slots) free() { <-s }
+
+// show joins a client that has been greeted to a new screen until either ends.
+// carry takes the client's messages to the screen.
+func (open Screen) show(client net.Conn, carry func(screen io.Writer, client io.Reader) error) error {
+	screen, err := open()
+	if err != nil {
+		return err
+	}
+	defer screen.Close()
+	_ = screen.SetDeadline(time.Now().Add(startTimeout))
+	if err := enter(screen); err != nil {
+		return err
+	}
+	_ = screen.SetDeadline(time.Time{})
+	_ = client.SetDeadline(time.Time{})
+
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer screen.Close()
+		_ = carry(screen, client)
+	}()
+	_, _ = io.Copy(client, screen)
+	client.Close()
+	<-done
+	return nil
+}
+
+// serveWebSocket upgrades a request and gives serve the stream of its messages.
+//
+// It admits any Origin. Neither door has a cookie or other credential that a
+// browser would send by itself, and a reverse proxy may have changed the Host.
+func serveWebSocket(w http.ResponseWriter, r *http.Request, serve func(net.Conn)) {
+	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"binary"}, InsecureSkipVerify: true})
+	if err != nil {
+		return
+	}
+	defer func() { _ = socket.CloseNow() }()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	go func() {
+		defer cancel()
+		for answersPing(ctx, socket) {
+		}
+	}()
+	serve(websocket.NetConn(ctx, socket, websocket.MessageBinary))
+}
+
+func answersPing(ctx context.Context, socket *websocket.Conn) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pingInterval):
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return socket.Ping(ctx) == nil
+}

@@ -1,0 +1,135 @@
+package vnc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// maxClients includes those that have yet to give the password.
+	maxClients = 64
+	// A password has only eight characters, so guesses are rationed: this many
+	// at once, and then one a second.
+	guessBurst = 10
+)
+
+var (
+	errWrongPassword  = errors.New("wrong password")
+	errTooManyGuesses = errors.New("too many wrong passwords; wait a few seconds")
+)
+
+// Server gives the screen, with full control, to whoever has the password.
+type Server struct {
+	screen   Screen
+	password string
+	files    http.Handler
+	log      *slog.Logger
+	clients  slots
+	screens  slots
+
+	mu      sync.Mutex
+	guesses *rate.Limiter
+}
+
+// NewServer returns a server. VNC uses the first eight bytes of password. noVNC
+// holds that program's files, with vnc.html at the top.
+func NewServer(screen Screen, password string, noVNC fs.FS, log *slog.Logger) *Server {
+	return &Server{
+		screen: screen, password: password, files: http.FileServerFS(noVNC), log: log,
+		clients: make(slots, maxClients), screens: make(slots, maxScreens),
+		guesses: rate.NewLimiter(1, guessBurst),
+	}
+}
+
+// Serve accepts VNC clients until ctx ends, and then returns nil. It closes the
+// listener and its connections before it returns.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { listener.Close() })
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			if ctx.Err() != nil {
+				break
+			}
+			return err
+		}
+		handlers.Go(func() {
+			defer client.Close()
+			defer context.AfterFunc(ctx, func() { client.Close() })()
+			s.serveClient(client)
+		})
+	}
+	return nil
+}
+
+// ServeHTTP serves noVNC's files, and VNC over a WebSocket at any path.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
+		serveWebSocket(w, r, s.serveClient)
+	case r.URL.Path == "/":
+		http.Redirect(w, r, "vnc.html", http.StatusFound)
+	default:
+		s.files.ServeHTTP(w, r)
+	}
+}
+
+func (s *Server) serveClient(client net.Conn) {
+	if !s.clients.take() {
+		return
+	}
+	defer s.clients.free()
+	seated := false
+	defer func() {
+		if seated {
+			s.screens.free()
+		}
+	}()
+	_ = client.SetDeadline(time.Now().Add(greetTimeout))
+	err := greet(client, func(challenge, response []byte) error {
+		if err := s.verify(challenge, response); err != nil {
+			return err
+		}
+		if seated = s.screens.take(); !seated {
+			return errTooManyScreens
+		}
+		return nil
+	})
+	if err != nil {
+		return
+	}
+	err = s.screen.show(client, func(screen io.Writer, client io.Reader) error {
+		_, err := io.Copy(screen, client)
+		return err
+	})
+	if err != nil {
+		s.log.Error("cannot show the screen", "error", err)
+	}
+}
+
+func (s *Server) verify(challenge, response []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.guesses.Tokens() < 1 {
+		return errTooManyGuesses
+	}
+	if !answersChallenge(s.password, challenge, response) {
+		s.guesses.Allow()
+		return errWrongPassword
+	}
+	return nil
+}

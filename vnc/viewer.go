@@ -1,0 +1,210 @@
+package vnc
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+//go:embed page
+var page embed.FS
+
+const (
+	// sessionHeader carries the page's session, and sessionProtocol prefixes it
+	// in a WebSocket handshake. A cookie would also go to every other port of
+	// the host, and a query string into a reverse proxy's log.
+	sessionHeader   = "X-Viewer-Session"
+	sessionProtocol = "session."
+
+	// pollTimeout is below the time for which reverse proxies wait.
+	pollTimeout  = 25 * time.Second
+	maxPasteSize = 256 << 10
+
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src data: blob:; " +
+		"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+// Browser is what a Viewer shows, and whose control it passes between the agent
+// and a person. Its errors are shown to the person.
+type Browser interface {
+	// Control returns who has control, as soon as its Revision is not after, or
+	// when ctx ends.
+	Control(ctx context.Context, after uint64) Control
+	// Watch counts a screen as open until leave is called.
+	Watch() (leave func(), err error)
+	// Input reports whether a person has control, and notes that they are active.
+	Input() bool
+	TakeOver() error
+	HandBack()
+	// Paste inserts text where the focus is.
+	Paste(ctx context.Context, text string) error
+}
+
+// Control is what the page shows above the screen.
+type Control struct {
+	// Revision is above zero, and grows with each change.
+	Revision uint64 `json:"revision"`
+	// Person is true while a person has control.
+	Person bool `json:"person"`
+	// Reason is the agent's, if it asked.
+	Reason string `json:"reason,omitempty"`
+	// TimedOut is true if the last handoff was abandoned.
+	TimedOut bool `json:"timedOut,omitempty"`
+	// ScriptedHosts are those on whose pages the agent has run script. An empty
+	// entry stands for pages whose host is not known.
+	ScriptedHosts []string `json:"scriptedHosts,omitempty"`
+}
+
+// Viewer is the page that a ticket opens. It uses relative addresses only, so it
+// can be served under any path that ends in a slash.
+//
+// A link carries the ticket as its fragment. The page's script trades it for a
+// session, so a fetch of the link alone spends nothing.
+type Viewer struct {
+	screen   Screen
+	browser  Browser
+	log      *slog.Logger
+	routes   *http.ServeMux
+	tickets  *secrets
+	sessions *secrets
+	screens  slots
+}
+
+// NewViewer returns a viewer. noVNC holds that program's files.
+func NewViewer(screen Screen, browser Browser, noVNC fs.FS, log *slog.Logger) *Viewer {
+	v := &Viewer{
+		screen: screen, browser: browser, log: log, routes: http.NewServeMux(),
+		tickets: newSecrets(ticketLifetime), sessions: newSecrets(sessionIdle), screens: make(slots, maxScreens),
+	}
+	for pattern, name := range map[string]string{"{$}": "viewer.html", "viewer.css": "viewer.css", "viewer.js": "viewer.js"} {
+		v.routes.HandleFunc("GET /"+pattern, func(w http.ResponseWriter, r *http.Request) {
+			http.ServeFileFS(w, r, page, "page/"+name)
+		})
+	}
+	library := http.StripPrefix("/novnc", http.FileServerFS(noVNC))
+	v.routes.Handle("GET /novnc/core/", library)
+	v.routes.Handle("GET /novnc/vendor/", library)
+	v.routes.HandleFunc("POST /session", v.redeem)
+	v.routes.Handle("GET /screen", v.inSession(v.serveScreen))
+	v.routes.Handle("GET /control", v.inSession(v.serveControl))
+	v.routes.Handle("POST /take-over", v.inSession(v.takeOver))
+	v.routes.Handle("POST /hand-back", v.inSession(func(http.ResponseWriter, *http.Request) { browser.HandBack() }))
+	v.routes.Handle("POST /paste", v.inSession(v.paste))
+	return v
+}
+
+// Ticket returns a secret that opens the viewer once, within a minute.
+func (v *Viewer) Ticket() (secret string, expires time.Time, err error) {
+	return v.tickets.issue()
+}
+
+// ServeHTTP serves the page and its calls, with the path prefix stripped.
+func (v *Viewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("Cache-Control", "no-store")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("X-Content-Type-Options", "nosniff")
+	v.routes.ServeHTTP(w, r)
+}
+
+func (v *Viewer) redeem(w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Ticket string `json:"ticket"`
+	}
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&request); err != nil || !v.tickets.spend(request.Ticket) {
+		http.Error(w, "This link has been used or has expired. Ask the agent for a new one.", http.StatusGone)
+		return
+	}
+	session, _, err := v.sessions.issue()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusTooManyRequests)
+		return
+	}
+	writeJSON(w, map[string]string{"session": session})
+}
+
+func (v *Viewer) inSession(next http.HandlerFunc) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		session := r.Header.Get(sessionHeader)
+		for protocol := range strings.SplitSeq(r.Header.Get("Sec-WebSocket-Protocol"), ",") {
+			if offered, ok := strings.CutPrefix(strings.TrimSpace(protocol), sessionProtocol); ok {
+				session = offered
+			}
+		}
+		if !v.sessions.renew(session) {
+			http.Error(w, "This view has ended. Ask the agent for a new link.", http.StatusGone)
+			return
+		}
+		next(w, r)
+	})
+}
+
+func (v *Viewer) serveScreen(w http.ResponseWriter, r *http.Request) {
+	if !v.screens.take() {
+		http.Error(w, errTooManyScreens.Error(), http.StatusTooManyRequests)
+		return
+	}
+	defer v.screens.free()
+	leave, err := v.browser.Watch()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusGone)
+		return
+	}
+	defer leave()
+	serveWebSocket(w, r, func(client net.Conn) {
+		_ = client.SetDeadline(time.Now().Add(startTimeout))
+		if greet(client, nil) != nil {
+			return
+		}
+		err := v.screen.show(client, func(screen io.Writer, client io.Reader) error {
+			return (&inputFilter{screen: screen, mayAct: v.browser.Input}).carry(client)
+		})
+		if err != nil {
+			v.log.Error("cannot show the screen", "error", err)
+		}
+	})
+}
+
+func (v *Viewer) serveControl(w http.ResponseWriter, r *http.Request) {
+	// A missing or bad revision reads as zero, which is answered at once.
+	after, _ := strconv.ParseUint(r.URL.Query().Get("after"), 10, 64)
+	ctx, cancel := context.WithTimeout(r.Context(), pollTimeout)
+	defer cancel()
+	writeJSON(w, v.browser.Control(ctx, after))
+}
+
+func (v *Viewer) takeOver(w http.ResponseWriter, _ *http.Request) {
+	if err := v.browser.TakeOver(); err != nil {
+		http.Error(w, err.Error(), http.StatusConflict)
+	}
+}
+
+func (v *Viewer) paste(w http.ResponseWriter, r *http.Request) {
+	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPasteSize))
+	switch {
+	case err != nil || !utf8.Valid(text):
+		http.Error(w, fmt.Sprintf("Paste at most %d KiB of text at a time.", maxPasteSize>>10), http.StatusBadRequest)
+	case !v.browser.Input():
+		http.Error(w, "The agent has control. Take over first.", http.StatusConflict)
+	default:
+		if err := v.browser.Paste(r.Context(), string(text)); err != nil {
+			http.Error(w, "The text was not inserted: "+err.Error(), http.StatusConflict)
+		}
+	}
+}
+
+func writeJSON(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value)
+}
