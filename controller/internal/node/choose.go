@@ -48,6 +48,9 @@ func (g *Gateway) remembered(call *target.Call) string {
 // Has reports whether a node of this name has joined.
 func (g *Gateway) Has(name string) bool { return g.roster.has(name) }
 
+// Any reports whether any node has joined.
+func (g *Gateway) Any() bool { return g.roster.size() > 0 }
+
 // Choose picks the node for a call that must go to one: the named one, else the pinned one, else the only one.
 func (g *Gateway) Choose(call *target.Call) (string, error) {
 	if name := cmp.Or(call.Request.Node, call.Settings.Gateway.Nodes.Browser.Node); name != "" {

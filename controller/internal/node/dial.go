@@ -66,7 +66,7 @@ func Run(ctx context.Context, options Options) error {
 		if err == nil {
 			log.Info("connected to the gateway")
 			start := time.Now()
-			serveLink(conn, options)
+			serveLink(conn, server{options.Machine}.handler(), log)
 			if err = errors.New("the link ended"); time.Since(start) > steadyAfter {
 				wait = firstRetry
 			}
@@ -175,12 +175,12 @@ func (self identity) dial(ctx context.Context) (*socketConn, error) {
 }
 
 // serveLink answers the gateway until the link ends, which cancels the calls under way.
-func serveLink(conn *socketConn, options Options) {
+func serveLink(conn *socketConn, handler http.Handler, log *slog.Logger) {
 	web := &http.Server{
-		Handler: server{options.Machine}.handler(), Protocols: linkProtocols(), HTTP2: linkConfig(),
+		Handler: handler, Protocols: linkProtocols(), HTTP2: linkConfig(),
 		ReadHeaderTimeout: dialTimeout, MaxHeaderBytes: maxSmallJSON,
 		BaseContext: func(net.Listener) context.Context { return conn.life },
-		ErrorLog:    slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
+		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 	_ = web.Serve(&singleListener{socketConn: conn}) // It always ends with net.ErrClosed.
 }

@@ -136,3 +136,9 @@ func (r *roster) names() []string {
 	defer r.mu.RUnlock()
 	return slices.Sorted(maps.Keys(r.file.Nodes))
 }
+
+func (r *roster) size() int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.file.Nodes)
+}

@@ -1,0 +1,22 @@
+// Package testbed starts the real things that tests run against: browsers, and our own binaries.
+package testbed
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// RequireIsolation fails a test whose network namespace has a route out, where a browser could reach real hosts.
+func RequireIsolation(t testing.TB) {
+	t.Helper()
+	routes, err := os.ReadFile("/proc/self/net/route")
+	if err != nil {
+		t.Fatalf("this test needs Linux: %v", err)
+	}
+	for line := range strings.Lines(string(routes)) {
+		if fields := strings.Fields(line); len(fields) > 1 && fields[1] == "00000000" {
+			t.Fatal("this test needs a network namespace with no route out: run it with `make test`")
+		}
+	}
+}
