@@ -58,9 +58,13 @@ func New(controller Controller) *Server {
 }
 
 // ServeStreams speaks with one client, as on standard input and output, until in ends or ctx does.
-func (s *Server) ServeStreams(ctx context.Context, in io.ReadCloser, out io.WriteCloser, binding Binding) error {
-	return s.sdk.Run(bind(ctx, binding), &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessageBytes})
+func (s *Server) ServeStreams(ctx context.Context, in io.Reader, out io.Writer, binding Binding) error {
+	return s.sdk.Run(bind(ctx, binding), &sdk.IOTransport{Reader: io.NopCloser(in), Writer: keptOpen{out}, MaxLineLength: maxMessageBytes})
 }
+
+type keptOpen struct{ io.Writer }
+
+func (keptOpen) Close() error { return nil }
 
 // origin travels to the tool in a context's values, because the SDK passes those on but not the cancellation.
 type origin struct {
