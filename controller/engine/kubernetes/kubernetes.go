@@ -1,0 +1,137 @@
+// Package kubernetes runs each sandbox as a Pod that the "restricted" Pod Security level admits.
+//
+// It needs only the permissions of deploy/kubernetes. In a cluster it reaches a Pod at its address, and from outside
+// by port-forward, with the usual kubeconfig.
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+const (
+	// shippedProfile is where deploy/kubernetes/seccomp puts our filter, under the kubelet's seccomp directory.
+	shippedProfile = "sandbox-browser/chromium.json"
+	reachFix       = "check that `kubectl get pods` works, or set sandbox.browser.kubernetes.kubeconfig and .context"
+	// A start takes six requests, and client-go's default of 5 a second would queue them.
+	requestsPerSecond = 100
+)
+
+// New returns the engine. Where a setting is empty it uses the kubeconfig, context and namespace that kubectl would,
+// the seccomp profile sandbox-browser/chromium.json, and claims of 2 GiB in the default storage class.
+func New(settings config.Kubernetes) engine.Engine {
+	settings.SeccompProfile = cmp.Or(settings.SeccompProfile, shippedProfile)
+	settings.VolumeSize = cmp.Or(settings.VolumeSize, 2<<30)
+	return &cluster{settings: settings}
+}
+
+type cluster struct {
+	settings config.Kubernetes
+
+	mu  sync.Mutex
+	api *apiServer
+}
+
+// apiServer is a client of core/v1 alone. The typed clients register every API group when a program starts, which
+// each run of the command line would pay for.
+type apiServer struct {
+	rest      *rest.RESTClient
+	config    *rest.Config
+	namespace string
+	inCluster bool
+}
+
+func (c *cluster) Name() string { return "kubernetes" }
+
+func (c *cluster) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.api != nil {
+		c.api.rest.Client.CloseIdleConnections()
+	}
+	return nil
+}
+
+func (c *cluster) connect() (*apiServer, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.api == nil {
+		api, err := newAPIServer(c.settings)
+		if err != nil {
+			return nil, fmt.Errorf("%w: no Kubernetes cluster is configured (%w); %s", engine.ErrUnavailable, err, reachFix)
+		}
+		c.api = api
+	}
+	return c.api, nil
+}
+
+func newAPIServer(settings config.Kubernetes) (*apiServer, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = settings.Kubeconfig, nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: settings.Context})
+	file, err := loader.RawConfig()
+	if err != nil {
+		return nil, err
+	}
+	api := &apiServer{namespace: settings.Namespace, inCluster: len(file.Clusters) == 0 && os.Getenv("KUBERNETES_SERVICE_HOST") != ""}
+	if api.config, err = loader.ClientConfig(); err != nil {
+		return nil, err
+	}
+	if api.namespace == "" {
+		if api.namespace, _, err = loader.Namespace(); err != nil {
+			return nil, err
+		}
+	}
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	api.config.APIPath, api.config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	api.config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	api.config.QPS, api.config.Burst = requestsPerSecond, 2*requestsPerSecond
+	api.config.UserAgent, api.config.WarningHandler = "sandbox-browser", rest.NoWarnings{}
+	client, err := rest.HTTPClientFor(api.config)
+	if err != nil {
+		return nil, err
+	}
+	api.rest, err = rest.RESTClientForConfigAndClient(api.config, client)
+	return api, err
+}
+
+func (a *apiServer) request(method, resource string) *rest.Request {
+	return a.rest.Verb(method).Namespace(a.namespace).Resource(resource)
+}
+
+func (a *apiServer) get(resource string) *rest.Request { return a.request(http.MethodGet, resource) }
+
+// explain says what failed in the cluster's own words, and marks a cluster that does not answer or does not know us.
+func (a *apiServer) explain(doing string, err error) error {
+	_, unanswered := errors.AsType[*url.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+	case unanswered || apierrors.IsUnauthorized(err) || apierrors.IsServiceUnavailable(err):
+		return fmt.Errorf("%w: %s: %w; %s", engine.ErrUnavailable, doing, err, reachFix)
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
+		return fmt.Errorf("%w: %s: %w; apply deploy/kubernetes/rbac.yaml, or set sandbox.browser.kubernetes.namespace", engine.ErrUnavailable, doing, err)
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}

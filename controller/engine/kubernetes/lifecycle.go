@@ -1,0 +1,177 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+// stepTimeout bounds work that must not stop halfway when its caller gives up.
+const stepTimeout = time.Minute
+
+func (c *cluster) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
+	api, err := c.connect()
+	if err != nil {
+		return engine.Container{}, err
+	}
+	wanted, err := c.pod(spec)
+	if err != nil {
+		return engine.Container{}, err
+	}
+	var claim *corev1.PersistentVolumeClaim
+	if spec.Volume != nil {
+		if claim, err = c.ensureClaim(ctx, api, *spec.Volume); err != nil {
+			return engine.Container{}, err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return engine.Container{}, err
+	}
+	// Cancelling this request would leave it unknown whether there is a Pod to remove.
+	work, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
+	defer cancel()
+	pod := &corev1.Pod{}
+	if err := api.request(http.MethodPost, pods).Body(wanted).Do(work).Into(pod); apierrors.IsAlreadyExists(err) {
+		return engine.Container{}, fmt.Errorf("%w: %s", engine.ErrNameTaken, spec.Name)
+	} else if err != nil {
+		return engine.Container{}, api.explain("the cluster did not admit the Pod "+spec.Name, err)
+	}
+	err = api.explain("storing the secrets of "+spec.Name, api.request(http.MethodPost, secrets).Body(secretOf(pod, spec.Secrets)).Do(work).Error())
+	if err == nil {
+		if pod, err = api.awaitStart(ctx, pod, claim); err == nil {
+			return describe(pod), nil
+		}
+	}
+	var grace *int64
+	if cannotStart(pod) != nil {
+		grace = new(int64(0))
+	}
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
+	defer cancel()
+	return engine.Container{}, errors.Join(err, api.delete(cleanup, pods, pod.Name, pod.UID, grace))
+}
+
+// secretOf is owned by its Pod, so the cluster removes it however the Pod ends.
+func secretOf(pod *corev1.Pod, values map[string]string) *corev1.Secret {
+	secret := &corev1.Secret{ObjectMeta: objectMeta(secretName(pod), nil, nil), StringData: values, Immutable: new(true)}
+	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}
+	return secret
+}
+
+// awaitStart returns the Pod as it was last seen, with an error if its container did not start.
+func (a *apiServer) awaitStart(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) (*corev1.Pod, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer fail(nil)
+	subjects := []types.UID{pod.UID}
+	if claim != nil && claim.Status.Phase != corev1.ClaimBound {
+		subjects = append(subjects, claim.UID)
+	}
+	var lastWarning atomic.Pointer[corev1.Event]
+	for _, uid := range subjects {
+		watchers.Go(func() {
+			a.followWarnings(ctx, uid, func(event *corev1.Event) {
+				lastWarning.Store(event)
+				if err := fatalWarning(event); err != nil {
+					fail(err)
+				}
+			})
+		})
+	}
+	seen, err := a.awaitPod(ctx, pod.Name, pod.UID, func(pod *corev1.Pod) bool { return describe(pod).State != engine.Starting })
+	if seen != nil {
+		pod = seen
+	}
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+		return pod, cannotStart(pod)
+	case cause == nil:
+		return pod, err
+	case !errors.Is(cause, ctx.Err()):
+		return pod, cause
+	}
+	progress := "a node may still be pulling its image"
+	if event := lastWarning.Load(); event != nil {
+		progress = "the cluster last said: " + event.Message
+	}
+	return pod, fmt.Errorf("the Pod %s had not started (%s): %w", pod.Name, progress, ctx.Err())
+}
+
+// awaitPod watches one Pod until it is as wanted, and returns it as it was last seen.
+func (a *apiServer) awaitPod(ctx context.Context, name string, uid types.UID, wanted func(*corev1.Pod) bool) (last *corev1.Pod, err error) {
+	var gone bool
+	err = a.follow(ctx, pods, "metadata.name="+name, func(object runtime.Object) bool {
+		pod, exists := object.(*corev1.Pod)
+		if gone = !exists || pod.UID != uid; gone {
+			return true
+		}
+		last = pod
+		return wanted(pod)
+	})
+	if gone {
+		return last, fmt.Errorf("%w: the Pod %s", engine.ErrNotFound, name)
+	}
+	return last, a.explain("watching the Pod "+name, err)
+}
+
+func (c *cluster) Wait(ctx context.Context, container engine.Container, state engine.State) (engine.Container, error) {
+	api, err := c.connect()
+	if err != nil {
+		return container, err
+	}
+	pod, err := api.awaitPod(ctx, container.Name, types.UID(container.ID), func(pod *corev1.Pod) bool {
+		now := describe(pod).State
+		return exitOf(pod) != nil || now >= state && now != engine.Exited
+	})
+	if err != nil {
+		return container, err
+	}
+	container = describe(pod)
+	container.Exit = exitOf(pod)
+	return container, nil
+}
+
+func selectorOf(wanted map[string]string) string {
+	return labels.Set(objectMeta("", wanted, nil).Labels).String()
+}
+
+func (a *apiServer) listPods(ctx context.Context, wanted map[string]string) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := a.get(pods).Param("labelSelector", selectorOf(wanted)).Do(ctx).Into(&list)
+	return list.Items, a.explain("listing Pods", err)
+}
+
+func (c *cluster) List(ctx context.Context, wanted map[string]string) ([]engine.Container, error) {
+	api, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	found, err := api.listPods(ctx, wanted)
+	containers := make([]engine.Container, len(found))
+	for i := range found {
+		containers[i] = describe(&found[i])
+	}
+	return containers, err
+}
+
+func (c *cluster) Remove(ctx context.Context, container engine.Container) error {
+	api, err := c.connect()
+	if err != nil {
+		return err
+	}
+	return api.delete(ctx, pods, container.Name, types.UID(container.ID), nil)
+}
