@@ -98,6 +98,7 @@ type PDF struct{}
 // Console reads a tab's console.
 type Console struct {
 	Level string `json:"level,omitempty" enum:"debug,log,info,warn,warning,error" help:"Lowest level to show"`
+	Limit int    `json:"limit,omitempty" min:"0" help:"Most entries to return"`
 }
 
 // Errors reads a tab's uncaught exceptions.
@@ -159,6 +160,13 @@ func RunsScript(params Params) bool {
 
 // toolLogLimit keeps a model's reading of a log short unless it asks for more.
 const toolLogLimit = 50
+
+func (p Console) forTool() Params {
+	if p.Limit == 0 {
+		p.Limit = toolLogLimit
+	}
+	return p
+}
 
 func (p Errors) forTool() Params {
 	if p.Limit == 0 {

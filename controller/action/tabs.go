@@ -96,6 +96,8 @@ type Ownership struct {
 type OpenReply struct {
 	Tab
 	Effects
+	// Status is the document's HTTP status.
+	Status          int       `json:"status,omitempty"`
 	Ownership       Ownership `json:"ownership"`
 	ResolvedProfile string    `json:"resolvedProfile"`
 }
@@ -103,6 +105,7 @@ type OpenReply struct {
 func (r *OpenReply) describe(p *prose) {
 	p.say("Opened:")
 	r.Tab.describe(p)
+	describeStatus(p, r.Status)
 	r.Effects.describe(p)
 }
 
@@ -138,13 +141,17 @@ type NavigateReply struct {
 
 func (r *NavigateReply) describe(p *prose) {
 	r.locate(p)
-	if r.Status >= 400 {
-		p.say("The server answered with HTTP status %d.", r.Status)
-	}
+	describeStatus(p, r.Status)
 	if r.Download != nil {
 		r.Download.describe(p)
 	}
 	p.quote("%s", r.Title)
 	p.quote("%s", r.Snapshot)
 	r.Effects.describe(p)
+}
+
+func describeStatus(p *prose, status int) {
+	if status >= 400 {
+		p.say("The server answered with HTTP status %d.", status)
+	}
 }

@@ -50,11 +50,14 @@ func LaunchChromium(args ...string) (*Chromium, error) {
 	}
 	flags := []string{
 		"--headless=new", "--remote-debugging-port=0", "--user-data-dir=" + dir, "--window-size=1280,800",
-		"--no-first-run", "--no-default-browser-check", "--no-proxy-server", "--password-store=basic",
+		"--no-first-run", "--no-default-browser-check", "--password-store=basic",
 		"--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking", "--disable-component-update",
 		"--disable-extensions", "--disable-sync", "--disable-breakpad", "--disable-field-trial-config",
 		"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI," +
 			"WebUIReloadButton,PreloadTopChromeWebUI,Translate,MediaRouter,OptimizationHints",
+	}
+	if !strings.Contains(strings.Join(args, " "), "--proxy-server") {
+		flags = append(flags, "--no-proxy-server")
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")

@@ -29,6 +29,9 @@ type Options struct {
 	// Explain words a refusal for the agent. Nil means Refusal.Message.
 	Explain func(netpolicy.Refusal) string
 
+	// BeforeScript, if set, is called before an action runs script of the caller's in a page. An error refuses the action.
+	BeforeScript func(ctx context.Context, pageURL string) error
+
 	// FollowAgent brings each tab to the front as it is driven, so that a viewer shows what the agent does.
 	FollowAgent bool
 

@@ -1,0 +1,101 @@
+package page
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	protocol "github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/storage"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
+)
+
+// The browser process answers all of these, so they work in a tab that is blocked, hung or held by a dialog.
+var usingCookies = mode{onTab: true}
+
+func init() {
+	handle(usingCookies, listCookies)
+	handle(usingCookies, setCookies)
+	handle(usingCookies, func(ctx context.Context, r *run, p action.SetCookie) (*action.PageReply, error) {
+		_, err := setCookies(ctx, r, action.SetCookies{Cookies: []action.Cookie{p.Cookie}})
+		return done(err)
+	})
+	handle(usingCookies, func(ctx context.Context, r *run, _ action.ClearCookies) (*action.PageReply, error) {
+		return done(cdp.Run(ctx, r.page.session, storage.ClearCookies, storage.ClearCookiesParams{}))
+	})
+}
+
+// listCookies leaves out the cookies of hosts that the policy blocks: they are as private as those hosts' pages.
+func listCookies(ctx context.Context, r *run, _ action.Cookies) (*action.CookiesReply, error) {
+	all, err := cdp.Call(ctx, r.page.session, storage.GetCookies, storage.GetCookiesParams{})
+	if err != nil {
+		return nil, err
+	}
+	policy := read(r.Browser, func() netpolicy.Policy { return r.policy })
+	reply := &action.CookiesReply{Cookies: []action.Cookie{}}
+	for _, c := range all.Cookies {
+		if c == nil || policy.Check(strings.TrimPrefix(c.Domain, ".")) != nil {
+			continue
+		}
+		reply.Cookies = append(reply.Cookies, action.Cookie{
+			Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path, Expires: c.Expires,
+			HTTPOnly: c.HTTPOnly, Secure: c.Secure, SameSite: cmp.Or(string(c.SameSite), "Lax"),
+		})
+	}
+	if hidden := len(all.Cookies) - len(reply.Cookies); hidden > 0 {
+		r.call.Note("%d cookie(s) of hosts that the network policy blocks are left out.", hidden)
+	}
+	return reply, nil
+}
+
+func setCookies(ctx context.Context, r *run, p action.SetCookies) (*action.SetCookiesReply, error) {
+	for _, c := range p.Cookies {
+		if c.URL == "" && c.Domain == "" {
+			return nil, action.Errorf(action.InvalidRequest, "cookie %.64q needs url, or domain and path", c.Name)
+		}
+	}
+	const advice = "check its name, value and domain, and that sameSite None and a __Secure- or __Host- name come with secure"
+	reply := &action.SetCookiesReply{}
+	// One by one, because the command for several does not say which it dropped.
+	for cookies := range slices.Chunk(p.Cookies, 100) {
+		var sent []*cdp.Pending
+		for _, c := range cookies {
+			sent = append(sent, r.page.session.Start(ctx, network.SetCookie.Method, cookieParams(c)))
+		}
+		for i, setting := range sent {
+			result := struct {
+				Success bool `json:"success"`
+			}{true}
+			err := setting.Wait(ctx, &result)
+			switch _, refused := errors.AsType[*cdp.Error](err); {
+			case refused || !result.Success:
+				r.call.Note("The browser refused cookie %.64q.", cookies[i].Name)
+			case err != nil:
+				return nil, err
+			default:
+				reply.Added++
+			}
+		}
+	}
+	if reply.Added == 0 {
+		return nil, action.Errorf(action.InvalidRequest, "no cookie was set; %s", advice)
+	}
+	return reply, nil
+}
+
+func cookieParams(c action.Cookie) network.CookieParam {
+	params := network.CookieParam{
+		Name: c.Name, Value: c.Value, URL: c.URL, Domain: c.Domain, Path: cmp.Or(c.Path, "/"),
+		Secure: c.Secure, HTTPOnly: c.HTTPOnly, SameSite: network.CookieSameSite(c.SameSite),
+	}
+	if c.Expires > 0 {
+		params.Expires = protocol.TimeSinceEpoch(c.Expires)
+	}
+	return params
+}

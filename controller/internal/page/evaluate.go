@@ -1,0 +1,136 @@
+package page
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/runtime"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+)
+
+// maxResultChars bounds what a script may return.
+const maxResultChars = 20_000_000
+
+//go:embed script/evaluate.js
+var evaluateScript string
+
+func init() { handle(acting, evaluate) }
+
+type scriptOrder struct {
+	Bodies    []string `json:"bodies"`
+	TruthOnly bool     `json:"truthOnly"`
+	MaxSize   int      `json:"maxSize"`
+}
+
+type scriptOutcome struct {
+	Value    jsonv2.Value `json:"value"`
+	Syntax   string       `json:"syntax"`
+	Thrown   *string      `json:"thrown"`
+	TooLarge bool         `json:"tooLarge"`
+}
+
+// bodiesOf lists the readings of source: a function or an expression, statements that end in one, and a function's body.
+func bodiesOf(source string) []string {
+	trimmed := strings.TrimRight(source, "; \t\r\n")
+	bodies := []string{"return (" + trimmed + "\n)"}
+	if cut := strings.LastIndex(trimmed, ";") + 1; cut > 0 {
+		bodies = append(bodies, trimmed[:cut]+"return ("+trimmed[cut:]+"\n)")
+	}
+	return append(bodies, source)
+}
+
+// element is an element in the page's own world.
+type element struct {
+	session *cdp.Session
+	object  runtime.RemoteObjectID
+}
+
+func evaluate(outer context.Context, r *run, p action.Evaluate) (*action.EvaluateReply, error) {
+	ctx, cancel := withMargin(outer)
+	defer cancel()
+	on := element{session: r.page.session}
+	if p.Ref != "" {
+		var err error
+		if on, err = r.resolve(ctx, p.Ref); err != nil {
+			return nil, err
+		}
+		defer cdp.Post(on.session, runtime.ReleaseObject, runtime.ReleaseObjectParams{ObjectID: on.object})
+	}
+	value, err := r.runScript(ctx, on, p.Fn, false)
+	switch {
+	case lostDocument(err):
+		r.call.Note("The page navigated before the script returned, so it has no result.")
+		return &action.EvaluateReply{}, nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, r.stopScript(on.session)
+	}
+	return &action.EvaluateReply{Result: json.RawMessage(value)}, err
+}
+
+// stopScript frees a page from an agent's endless loop. One that only waits on a promise is left alone.
+func (r *run) stopScript(s *cdp.Session) error {
+	r.checkLink(r.link)
+	ctx, cancel := context.WithTimeout(r.life, taskPatience)
+	defer cancel()
+	if err := cdp.Run(ctx, s, runtime.Evaluate, runtime.EvaluateParams{Expression: "0"}); !errors.Is(err, context.DeadlineExceeded) {
+		return action.Errorf(action.Timeout, "the script did not return within %s, and may still be waiting in the page; raise timeoutMs", r.timeout)
+	}
+	cdp.Post(s, runtime.TerminateExecution, cdp.Empty{})
+	return action.Errorf(action.Timeout, "the page was still busy %s after the script began, so its running script was stopped; look for an endless loop, or raise timeoutMs", r.timeout)
+}
+
+// runScript is the only way by which a caller's script reaches a page.
+func (r *run) runScript(ctx context.Context, on element, source string, truthOnly bool) ([]byte, error) {
+	if !r.call.Settings.Browser.EvaluateEnabled {
+		return nil, action.Errorf(action.EvaluateDisabled, "running script is turned off by browser.evaluateEnabled")
+	}
+	order, err := json.Marshal(scriptOrder{Bodies: bodiesOf(source), TruthOnly: truthOnly, MaxSize: maxResultChars})
+	if err != nil {
+		return nil, err
+	}
+	if at := r.tab.locate().URL; r.options.BeforeScript != nil && at != r.scriptedURL {
+		if err := r.options.BeforeScript(ctx, at); err != nil {
+			return nil, err
+		}
+		r.scriptedURL = at
+	}
+	var called runtime.CallFunctionOnResult
+	if on.object == "" {
+		err = on.session.Call(ctx, runtime.Evaluate.Method, runtime.EvaluateParams{
+			Expression:   "(" + evaluateScript + ")(" + string(order) + ")",
+			AwaitPromise: new(true), ReturnByValue: new(true), UserGesture: new(!truthOnly),
+		}, &called)
+	} else {
+		err = on.session.Call(ctx, runtime.CallFunctionOn.Method, runtime.CallFunctionOnParams{
+			FunctionDeclaration: evaluateScript, ObjectID: on.object, Arguments: []*runtime.CallArgument{{Value: order}},
+			AwaitPromise: new(true), ReturnByValue: new(true), UserGesture: new(!truthOnly),
+		}, &called)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	var outcome scriptOutcome
+	if called.ExceptionDetails != nil {
+		thrown := describeException(called.ExceptionDetails)
+		outcome.Thrown = new(cmp.Or(thrown.Stack, thrown.Message))
+	} else if called.Result != nil {
+		err = cdp.Decode(called.Result.Value, &outcome)
+	}
+	switch {
+	case outcome.Syntax != "":
+		return nil, action.Errorf(action.InvalidRequest, "fn must be a JavaScript function, expression or function body").WithPageText(clip(outcome.Syntax, maxMessageBytes))
+	case outcome.Thrown != nil:
+		return nil, action.Errorf(action.ScriptFailed, "the script threw an exception").WithPageText(clip(*outcome.Thrown, maxMessageBytes))
+	case outcome.TooLarge:
+		return nil, action.Errorf(action.TooLarge, "the script ran, but its result is over %d characters; return less", maxResultChars)
+	}
+	return outcome.Value, err
+}

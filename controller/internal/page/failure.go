@@ -1,0 +1,77 @@
+package page
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+)
+
+// explain turns whatever ended a run into an error that gives the cause and the next step.
+func (r *run) explain(err error) *action.Error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		r.checkLink(r.link)
+	}
+	if _, described := errors.AsType[*action.Error](err); described {
+		return action.AsError(err)
+	}
+	outcome := "Nothing was done"
+	if r.mayHaveRun() {
+		outcome = "The action may have run, and was not repeated"
+	}
+	switch {
+	case errors.Is(err, cdp.ErrClosed) && r.mayHaveRun():
+		return action.Errorf(action.Interrupted, "the connection to the browser was lost. %s; list the tabs and take a snapshot to see", outcome)
+	case errors.Is(err, cdp.ErrClosed):
+		return action.Errorf(action.Unavailable, "the connection to the browser was lost. %s; try again, or run doctor", outcome)
+	case errors.Is(err, context.Canceled):
+		return action.Errorf(action.Canceled, "the call was cancelled. %s", outcome)
+	case errors.Is(err, context.DeadlineExceeded):
+		return action.Errorf(action.Timeout, "%s. %s", read(r.Browser, r.stallLocked), outcome)
+	case r.tab == nil:
+	case errors.Is(err, cdp.ErrCrashed):
+		return action.Errorf(action.TabCrashed, "a page in tab %s crashed, often for want of memory. %s; navigate to load it again, or close the tab", r.tab.name(), outcome)
+	case errors.Is(err, cdp.ErrDetached) && (r.page == nil || r.page.session.Err() != nil):
+		return action.Errorf(action.NotFound, "tab %s was closed. %s; tabs lists those that are open", r.tab.name(), outcome)
+	case errors.Is(err, cdp.ErrDetached) || lostDocument(err):
+		return action.Errorf(action.Interrupted, "the page or its frame navigated meanwhile. %s; take a new snapshot", outcome)
+	}
+	return action.Errorf(action.Failed, "the browser could not do that: %w", err)
+}
+
+// stallLocked says what a run that ran out of time was waiting for.
+func (r *run) stallLocked() string {
+	if r.page == nil {
+		return fmt.Sprintf("the browser did not answer within %s; try again, or run doctor", r.timeout)
+	}
+	if r.page.main.phase == started {
+		return fmt.Sprintf("tab %s is still waiting for a server to answer its navigation, after %s; raise timeoutMs, navigate elsewhere or close it", r.tab.name(), r.timeout)
+	}
+	for _, other := range r.sortedTabsLocked() {
+		if other.dialogs.open != nil {
+			return fmt.Sprintf("tab %s did not answer within %s. It may share a process with tab %s, which a dialog holds; answer that first", r.tab.name(), r.timeout, other.name())
+		}
+	}
+	r.tab.stuck = true
+	return fmt.Sprintf("tab %s did not answer within %s: its script is busy, or it shows a dialog that opened before we attached; raise timeoutMs, navigate or close it", r.tab.name(), r.timeout)
+}
+
+// lostDocument recognises the browser's ways of saying that a command's document went away under it.
+func lostDocument(err error) bool {
+	refusal, ok := errors.AsType[*cdp.Error](err)
+	return ok && slices.ContainsFunc(
+		[]string{"navigated or closed", "context was destroyed", "Cannot find context", "Promise was collected"},
+		func(words string) bool { return strings.Contains(refusal.Message, words) })
+}
+
+// invalidIfRefused blames the request when the browser refuses a value that came from it.
+func invalidIfRefused(err error, advice string) error {
+	if refusal, ok := errors.AsType[*cdp.Error](err); ok {
+		return action.Errorf(action.InvalidRequest, "%s (the browser said: %.200s)", advice, refusal.Message)
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package page
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+)
+
+// replayPatience bounds the wait for a tab's past, for an action that can do without its renderer.
+const replayPatience = time.Second
+
+// prepare attaches to the run's tab, and waits until it is fit for the run's mode.
+func (r *run) prepare(ctx context.Context) error {
+	if err := r.attach(ctx); err != nil {
+		return err
+	}
+	if err := read(r.Browser, r.obstacleLocked); err != nil || r.mode.leaves {
+		return err
+	}
+	if !r.mode.needsRenderer {
+		ctx, cancel := context.WithTimeout(ctx, replayPatience)
+		defer cancel()
+		_ = answered(ctx, r.page.ready)
+	} else if err := answered(ctx, r.page.ready); err != nil {
+		return err
+	}
+	if !r.mode.readsPage {
+		return nil
+	}
+	if r.mode.needsRenderer {
+		if err := cmp.Or(r.checkGuarded(ctx), r.awaitDocument(ctx)); err != nil {
+			return err
+		}
+	}
+	return r.checkReadable(ctx)
+}
+
+func (r *run) attach(ctx context.Context) error {
+	t := r.tab
+	r.locked(func() {
+		t.driven, r.page = true, t.attachment
+		t.touchLocked(r.call.Caller.Session)
+	})
+	if r.page != nil {
+		return nil
+	}
+	// The event that comes before the answer sets the session up.
+	_, err := r.link.Attach(ctx, t.id)
+	if r.page = read(r.Browser, func() *attachment { return t.attachment }); r.page != nil {
+		return nil
+	}
+	if _, refused := errors.AsType[*cdp.Error](err); err == nil || refused && read(r.Browser, func() bool { return t.closed }) {
+		return cdp.ErrDetached
+	}
+	return err
+}
+
+// obstacleLocked names what would have interrupted the run, had it come later.
+func (r *run) obstacleLocked() error {
+	switch {
+	case r.paused:
+		return errHandedOff()
+	case r.tab.attachment != r.page:
+		return cmp.Or(r.link.Err(), cdp.ErrDetached)
+	case !r.mode.needsRenderer:
+		return nil
+	case r.tab.dialogHolderLocked() != nil:
+		return errDialog
+	case r.tab.crashed && !r.mode.leaves:
+		return cdp.ErrCrashed
+	}
+	return nil
+}
+
+// answered waits for a command that other runs also wait for, and so never abandons it.
+func answered(ctx context.Context, p *cdp.Pending) error {
+	select {
+	case <-p.Done():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// awaitDocument lets a navigation that began between two actions arrive, so that this one meets a whole page.
+func (r *run) awaitDocument(ctx context.Context) error {
+	main := r.page.main
+	if read(r.Browser, func() phase { return main.phase }) == started {
+		// The browser holds every command for the renderer until the navigation has its answer.
+		if _, err := startWorld(ctx, r.page.session, r.page.mainFrameID()).Wait(ctx); ctx.Err() != nil {
+			return err
+		}
+	}
+	limit := time.Now().Add(r.timeout / 2)
+	_, err := r.linger(ctx, func() time.Time {
+		if main.phase != committed {
+			return time.Time{}
+		}
+		return earlier(main.patience(), limit)
+	})
+	return err
+}

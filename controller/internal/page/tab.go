@@ -1,0 +1,150 @@
+package page
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	cdptarget "github.com/chromedp/cdproto/target"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+)
+
+const (
+	blankURL = "about:blank"
+
+	maxURLBytes         = 8192
+	maxTitleBytes       = 1024
+	maxUnreportedTabs   = 20
+	maxSessionsOfOneTab = 64
+)
+
+// tab is what is known of one tab. It outlives a lost connection. Browser.mu guards every field that changes.
+type tab struct {
+	browser *Browser
+	id      cdptarget.ID
+	number  int
+	turn    chan struct{} // held by the one action that is running
+
+	url, title        string
+	label             string
+	owner             string // the session that opened it; empty if we did not
+	opener            *tab
+	usedAt            map[string]time.Time // by session
+	openedAt, lastUse time.Time
+
+	listed  bool // the present connection has reported it
+	driven  bool // an agent has used it, or its opener; only such tabs are attached
+	closing bool // one of our actions is closing it
+	closed  bool
+	crashed bool
+	stuck   bool // its renderer let a deadline pass
+
+	sharesOpenersProcess bool
+	blankAtFirst         bool // it was opened with no URL to load
+	onlyDownloaded       bool // it was opened for a file, and the browser closes it
+
+	attachment *attachment
+	runs       map[*run]struct{}
+	emulation  emulated
+	dialogs    dialogs
+	logs       logs
+	downloads  []*download
+	verdict    verdict
+	// downloadWaiters counts the actions that will save the next download, under a name of their choice.
+	downloadWaiters int
+
+	// What has followed from actions and is not yet in any reply.
+	navigated bool
+	newTabs   []*tab
+}
+
+func newTab(b *Browser, id cdptarget.ID, number int) *tab {
+	return &tab{
+		browser: b, id: id, number: number,
+		turn:     make(chan struct{}, 1),
+		usedAt:   map[string]time.Time{},
+		openedAt: time.Now(),
+		runs:     map[*run]struct{}{},
+	}
+}
+
+func (t *tab) name() string { return "t" + strconv.Itoa(t.number) }
+
+// describeLocked takes the browser's word for the URL only until the page gives its own: while a navigation is under
+// way, the browser names where it is going.
+func (t *tab) describeLocked(info *cdptarget.Info) {
+	t.title = clip(info.Title, maxTitleBytes)
+	if t.attachment == nil {
+		t.url = clip(cmp.Or(info.URL, blankURL), maxURLBytes)
+	}
+}
+
+func (t *tab) inheritLocked(opener *tab, sharesProcess bool) {
+	t.opener, t.sharesOpenersProcess = opener, sharesProcess
+	t.driven, t.lastUse, t.owner = true, time.Now(), opener.owner
+	t.emulation = opener.emulation.forPopup()
+	t.blankAtFirst = opener.attachment != nil && opener.attachment.openingBlank
+	opener.newTabs = keepLast(opener.newTabs, t, maxUnreportedTabs)
+	// A person's own tab has no owner, but what an agent's action opens from it is the agent's.
+	for r := range opener.runs {
+		if t.owner == "" && r.mode.settles {
+			t.owner = r.call.Caller.Session
+		}
+	}
+}
+
+func (t *tab) touchLocked(session string) {
+	if _, known := t.usedAt[session]; !known && len(t.usedAt) >= maxSessionsOfOneTab {
+		delete(t.usedAt, slices.MinFunc(slices.Collect(maps.Keys(t.usedAt)), func(a, b string) int {
+			return t.usedAt[a].Compare(t.usedAt[b])
+		}))
+	}
+	t.lastUse = time.Now()
+	t.usedAt[session] = t.lastUse
+}
+
+func (t *tab) interruptLocked(cause error) {
+	for r := range t.runs {
+		r.interrupt(cause)
+	}
+}
+
+func (t *tab) crashLocked() {
+	t.crashed, t.stuck = true, false
+	t.closeDialogLocked()
+	if t.attachment != nil {
+		t.attachment.main.enter(idle)
+	}
+	t.interruptLocked(cdp.ErrCrashed)
+}
+
+func (t *tab) detachLocked(cause error) {
+	t.attachment = nil
+	t.closeDialogLocked()
+	t.interruptLocked(cause)
+}
+
+func (t *tab) removeLocked() {
+	t.closed = true
+	t.detachLocked(cdp.ErrDetached)
+	t.passOnDownloadsLocked()
+	t.logs, t.opener = logs{}, nil
+	delete(t.browser.tabs, t.id)
+}
+
+// summaryLocked hides where a tab is, and its title, if it may not be read.
+func (t *tab) summaryLocked() action.Tab {
+	summary := action.Tab{
+		TargetID: string(t.id), Type: "page", TabID: t.name(), Label: t.label,
+		SuggestedTargetID: cmp.Or(t.label, t.name()),
+		Title:             t.title, URL: t.url,
+	}
+	if t.hiddenLocked() {
+		summary.Title, summary.URL, summary.URLUnavailableReason = "", "", string(action.NavigationBlocked)
+	}
+	return summary
+}

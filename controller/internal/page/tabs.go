@@ -1,0 +1,192 @@
+package page
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+
+	cdptarget "github.com/chromedp/cdproto/target"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+)
+
+func init() {
+	handle(tabless, listTabs)
+	handle(tabless, focusTab)
+	handle(tabless, closeTab)
+	handle(tabless, actOnTabAt)
+}
+
+// refreshTitles asks the browser, which sends no event when only a title changes.
+func (r *run) refreshTitles(ctx context.Context) error {
+	targets, err := cdp.Call(ctx, r.link.Browser(), cdptarget.GetTargets, cdptarget.GetTargetsParams{})
+	r.locked(func() {
+		for _, info := range targets.TargetInfos {
+			if info != nil && r.tabs[info.TargetID] != nil {
+				r.tabs[info.TargetID].describeLocked(info)
+			}
+		}
+	})
+	return err
+}
+
+func listTabs(ctx context.Context, r *run, _ action.Tabs) (*action.TabsReply, error) {
+	if err := r.refreshTitles(ctx); err != nil {
+		return nil, err
+	}
+	reply := &action.TabsReply{Running: true, Tabs: []action.Tab{}}
+	r.locked(func() {
+		for _, t := range r.sortedTabsLocked() {
+			reply.Tabs = append(reply.Tabs, t.summaryLocked())
+			if t.crashed {
+				r.call.Note("Tab %s has crashed; navigate to load it again, or close it.", t.name())
+			} else if t.dialogs.open != nil {
+				r.call.Note("A dialog holds tab %s.", t.name())
+			}
+		}
+	})
+	return reply, nil
+}
+
+// existingTab finds the request's tab, and opens none.
+func (r *run) existingTab() (*tab, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t, err := r.findTabLocked(r.request.TargetID)
+	if t == nil && err == nil {
+		err = action.Errorf(action.NotFound, "this session has no tab; give targetId, or open one")
+	}
+	return t, err
+}
+
+func (t *tab) locate() *action.PageReply {
+	return read(t.browser, func() *action.PageReply {
+		return &action.PageReply{TargetID: string(t.id), TabID: t.name(), URL: t.summaryLocked().URL, Effects: action.Effects{TabClosed: t.closed}}
+	})
+}
+
+func focusTab(ctx context.Context, r *run, _ action.Focus) (*action.PageReply, error) {
+	t, err := r.existingTab()
+	if err != nil {
+		return nil, err
+	}
+	return t.locate(), r.focus(ctx, t)
+}
+
+func (r *run) focus(ctx context.Context, t *tab) error {
+	r.locked(func() {
+		t.touchLocked(r.call.Caller.Session)
+		r.front = t
+	})
+	return cdp.Run(ctx, r.link.Browser(), cdptarget.ActivateTarget, cdptarget.ActivateTargetParams{TargetID: t.id})
+}
+
+// closeTab waits for no other action, and needs nothing of the renderer.
+func closeTab(ctx context.Context, r *run, p action.Close) (*action.PageReply, error) {
+	t, err := r.existingTab()
+	switch {
+	case err != nil:
+		return nil, err
+	case p.TargetIDMode == "raw" && r.request.TargetID != string(t.id):
+		return nil, action.Errorf(action.NotFound, "no tab has the raw id %q", r.request.TargetID)
+	case r.request.TargetID == "" && read(r.Browser, func() bool { return r.options.Guard != nil && t.owner == "" }):
+		return nil, action.Errorf(action.InvalidRequest, "tab %s was not opened by an agent; to close it all the same, give its targetId", t.name())
+	}
+	if err := r.closeTab(ctx, r.link, t); err != nil {
+		return nil, err
+	}
+	return t.locate(), nil
+}
+
+func (b *Browser) closeTab(ctx context.Context, conn *cdp.Conn, t *tab) error {
+	last := true
+	b.locked(func() {
+		t.closing = true
+		for _, other := range b.tabs {
+			last = last && other.closing
+		}
+	})
+	defer b.locked(func() { t.closing = t.closed })
+	if last { // A browser with a window ends with its last tab.
+		if err := cdp.Run(ctx, conn.Browser(), cdptarget.CreateTarget, cdptarget.CreateTargetParams{URL: blankURL}); err != nil {
+			return err
+		}
+	}
+	err := cdp.Run(ctx, conn.Browser(), cdptarget.CloseTarget, cdptarget.CloseTargetParams{TargetID: t.id})
+	if err == nil {
+		err = b.await(ctx, func() bool { return t.closed || conn.Err() != nil })
+	}
+	if read(b, func() bool { return t.closed }) {
+		return nil
+	}
+	return cmp.Or(err, conn.Err())
+}
+
+func actOnTabAt(ctx context.Context, r *run, p action.TabAction) (*action.TabActionReply, error) {
+	switch p.Action {
+	case "list":
+		listed, err := listTabs(ctx, r, action.Tabs{})
+		if err != nil {
+			return nil, err
+		}
+		return &action.TabActionReply{Tabs: listed.Tabs}, nil
+	case "new":
+		opened, err := open(ctx, r, action.Open{URL: blankURL, Label: p.Label})
+		if err != nil {
+			return nil, err
+		}
+		return &action.TabActionReply{Tab: &opened.Tab}, nil
+	}
+
+	if p.Index != nil {
+		tabs := read(r.Browser, r.sortedTabsLocked)
+		if *p.Index >= len(tabs) {
+			return nil, action.Errorf(action.NotFound, "there is no tab at that position: the browser has %d", len(tabs))
+		}
+		r.request.TargetID = string(tabs[*p.Index].id)
+	} else if p.Action == "select" && r.request.TargetID == "" {
+		return nil, action.Errorf(action.InvalidRequest, "index is required to select a tab")
+	}
+	t, err := r.existingTab()
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Action == "select":
+		return &action.TabActionReply{TargetID: string(t.id)}, r.focus(ctx, t)
+	case p.Action == "close":
+		_, err := closeTab(ctx, r, action.Close{})
+		return &action.TabActionReply{TargetID: string(t.id)}, err
+	case p.Label == "":
+		return nil, action.Errorf(action.InvalidRequest, "label is required to label a tab")
+	}
+	err = r.label(t, p.Label)
+	return &action.TabActionReply{Tab: new(read(r.Browser, t.summaryLocked))}, err
+}
+
+var (
+	labelForm   = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.: -]*$`)
+	tabNameForm = regexp.MustCompile(`^t\d+$`)
+)
+
+// label names a tab. With no tab, it only checks that the name could be given.
+func (b *Browser) label(t *tab, label string) error {
+	if label = strings.TrimSpace(label); label == "" {
+		return nil
+	}
+	if !labelForm.MatchString(label) || tabNameForm.MatchString(label) {
+		return action.Errorf(action.InvalidRequest, "label must be letters, digits, spaces and _ . : - and not look like a tab's own name, such as t2")
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, other := range b.tabs {
+		if other != t && other.label == label {
+			return action.Errorf(action.Conflict, "tab %s already has the label %q; navigate that tab, or choose another label", other.name(), label)
+		}
+	}
+	if t != nil {
+		t.label = label
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package pagetest
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/page"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
+	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
+)
+
+// Direct drives a page.Browser with no controller around it, on a Chromium of its own.
+type Direct struct {
+	*Browser
+	Page     *page.Browser
+	Chromium *testbed.Chromium
+	Settings *config.Settings
+	Caller   action.Caller
+}
+
+// NewDirect starts a browser behind an egress proxy, as a managed one is. Each of adjust may change the page's options.
+func NewDirect(t testing.TB, adjust ...func(*page.Options)) *Direct {
+	t.Helper()
+	d, policy := newDirect(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := netpolicy.NewProxy(netpolicy.Options{})
+	proxy.SetPolicy(policy)
+	go func() { _ = proxy.Serve(listener) }()
+	t.Cleanup(func() { proxy.Close() })
+	d.start(t, page.Options{
+		Files:    page.LocalFiles{Dir: t.TempDir()},
+		Refusals: func(context.Context) ([]netpolicy.Refusal, error) { return proxy.Refusals(0), nil },
+	}, adjust, "--proxy-server=socks5://"+listener.Addr().String(), "--proxy-bypass-list=<-loopback>")
+	return d
+}
+
+// NewDirectAttached starts a plain browser and attaches to it, as to a person's own.
+func NewDirectAttached(t testing.TB, adjust ...func(*page.Options)) *Direct {
+	t.Helper()
+	d, policy := newDirect(t)
+	guard := netpolicy.NewGuard(netpolicy.Options{})
+	guard.SetPolicy(policy)
+	d.start(t, page.Options{Files: page.LocalFiles{Dir: t.TempDir(), OwnDownloads: true}, Guard: guard}, adjust)
+	return d
+}
+
+func newDirect(t testing.TB) (*Direct, netpolicy.Policy) {
+	d := &Direct{Settings: config.Default(), Caller: action.Caller{Session: action.MainSession, Agent: action.MainSession, Operator: true}}
+	d.Settings.Service.Files.Dir = t.TempDir()
+	d.Browser = &Browser{Driver: d, Site: NewSite(t, Hosts{}), UploadsDir: filepath.Join(d.Settings.Service.Files.Dir, "uploads")}
+	d.Settings.Browser.SSRFPolicy.AllowedHostnames = d.Site.AllowedHostnames
+	policy, err := netpolicy.NewPolicy(d.Settings.Browser.SSRFPolicy.Rules())
+	if err = errors.Join(err, os.Mkdir(d.UploadsDir, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	return d, policy
+}
+
+func (d *Direct) start(t testing.TB, options page.Options, adjust []func(*page.Options), flags ...string) {
+	d.Chromium = testbed.StartChromium(t, flags...)
+	options.Dial = func(ctx context.Context) (*cdp.Conn, error) { return cdp.Dial(ctx, cdp.Endpoint{URL: d.Chromium.URL}) }
+	for _, change := range adjust {
+		change(&options)
+	}
+	d.Remote, d.Attached = options.Files == nil, options.Guard != nil
+	d.Page = page.New(options)
+	t.Cleanup(func() { d.Page.Close() })
+}
+
+// Do implements Driver.
+func (d *Direct) Do(ctx context.Context, request action.Request) (action.Result, error) {
+	request, err := request.Check()
+	if err != nil {
+		return action.Result{}, err
+	}
+	call := &target.Call{Caller: d.Caller, Request: request, Settings: d.Settings, Files: files.For(d.Settings.Service.Files, d.Caller)}
+	reply, err := d.Page.Do(ctx, call)
+	return action.Result{Reply: reply, Notes: call.Notes()}, err
+}

@@ -1,0 +1,7 @@
+package pagetest
+
+import (
+	"testing"
+)
+
+func TestBehindTheProxy(t *testing.T) { Run(t, NewDirect(t).Browser) }
