@@ -37,12 +37,12 @@ func prepareLogger(dir string) (*url.URL, error) {
 }
 
 func (d *daemon) Logs(ctx context.Context, c engine.Container, lines int) (string, error) {
-	api, r, err := d.load(ctx, c.ID)
+	c, err := d.conclude(ctx, c)
 	if err != nil {
 		return "", err
 	}
-	dir := d.containerDir(r.ID)
-	if now, err := d.observe(ctx, api, r); err == nil && now.State == engine.Exited {
+	dir := d.containerDir(c.ID)
+	if c.State == engine.Exited {
 		awaitLogger(dir)
 	}
 	var log []byte

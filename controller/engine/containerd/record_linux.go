@@ -26,6 +26,7 @@ const (
 	nameLabel     = ownLabels + "name"
 	volumeLabel   = ownLabels + "volume"
 	addressLabel  = ownLabels + "address"
+	exitLabel     = ownLabels + "exit"
 	removingLabel = ownLabels + "removing"
 )
 
@@ -106,7 +107,7 @@ func (r record) container(state engine.State) engine.Container {
 // state is Starting for a record with no started task, which may also be what a crash or a reboot left.
 func (r record) state(process *task.Process) engine.State {
 	switch status := process.GetStatus(); {
-	case r.Labels[removingLabel] != "" || status == task.Status_STOPPED:
+	case r.Labels[removingLabel] != "" || r.Labels[exitLabel] != "" || status == task.Status_STOPPED:
 		return engine.Exited
 	case status == task.Status_UNKNOWN || status == task.Status_CREATED || r.Labels[addressLabel] == "":
 		return engine.Starting
@@ -164,43 +165,6 @@ func (d *daemon) settle(ctx context.Context, id string) (engine.Container, error
 		c.State = engine.Exited
 	}
 	return c, err
-}
-
-func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.State) (engine.Container, error) {
-	unlock, err := d.lock(ctx, d.containerLock(c.Name))
-	if err != nil {
-		return c, err
-	}
-	c, err = d.settle(ctx, c.ID)
-	unlock()
-	if err != nil || c.State == engine.Running && state != engine.Exited {
-		return c, err
-	}
-	api, err := d.connect()
-	if err != nil {
-		return c, err
-	}
-	response, err := api.TaskService().Get(ctx, &tasks.GetRequest{ContainerID: c.ID})
-	status := response.GetProcess().GetStatus()
-	var ended *tasks.WaitResponse
-	if err == nil && status != task.Status_CREATED {
-		ended, err = api.TaskService().Wait(ctx, &tasks.WaitRequest{ContainerID: c.ID})
-	}
-	if ended == nil {
-		// A removal shows here in several ways, so ask the record.
-		if _, _, loadErr := d.load(ctx, c.ID); loadErr != nil {
-			return c, loadErr
-		}
-		if err := unlessGone(errgrpc.ToNative(err)); err != nil && !strings.Contains(err.Error(), "ttrpc: closed") {
-			return c, d.explain("waiting for "+c.Name, err)
-		}
-		c.Exit = &engine.Exit{Code: client.UnknownExitStatus, Reason: "it has no running task: its start was interrupted, it is being removed, or the machine restarted"}
-	} else {
-		use, _ := d.memoryUse(ctx, api, c.ID)
-		c.Exit = &engine.Exit{Code: int(ended.ExitStatus), OutOfMemory: use.oomKills > 0}
-	}
-	c.State, c.Addresses = engine.Exited, nil
-	return c, nil
 }
 
 func (d *daemon) Secrets(ctx context.Context, c engine.Container) (map[string]string, error) {

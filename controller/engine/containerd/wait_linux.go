@@ -1,0 +1,73 @@
+package containerd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/containerd/containerd/api/services/tasks/v1"
+	"github.com/containerd/containerd/api/types/task"
+	"github.com/containerd/containerd/v2/client"
+	"github.com/containerd/errdefs/pkg/errgrpc"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+)
+
+func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.State) (engine.Container, error) {
+	api, err := d.connect()
+	if err != nil {
+		return c, err
+	}
+	now, err := d.conclude(ctx, c)
+	if err != nil || now.State >= state {
+		return now, err
+	}
+	// A removal shows in this call's error in several ways, so it is the record that is believed.
+	_, waitErr := api.TaskService().Wait(ctx, &tasks.WaitRequest{ContainerID: c.ID})
+	if now, err = d.conclude(ctx, c); err != nil || now.State == engine.Exited {
+		return now, err
+	}
+	return now, d.explain("waiting for "+c.Name, cmp.Or(ctx.Err(), waitErr))
+}
+
+// conclude returns a container once nobody is creating or removing it. If it has exited, its exit is moved to the
+// record and its task deleted, which alone ends its log.
+func (d *daemon) conclude(ctx context.Context, c engine.Container) (engine.Container, error) {
+	unlock, err := d.lock(ctx, d.containerLock(c.Name))
+	if err != nil {
+		return c, err
+	}
+	defer unlock()
+	if c, err = d.settle(ctx, c.ID); err != nil || c.State != engine.Exited {
+		return c, err
+	}
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	api, r, err := d.load(ctx, c.ID)
+	if err != nil {
+		return c, err
+	}
+	if json.Unmarshal([]byte(r.Labels[exitLabel]), &c.Exit) != nil {
+		if c.Exit, err = d.recordExit(ctx, api, r); err != nil {
+			return c, d.explain("reading the exit of "+c.Name, err)
+		}
+	}
+	return c, d.explain("deleting the task of "+c.Name, unlessGone(deleteTask(ctx, api, c.ID, 0)))
+}
+
+func (d *daemon) recordExit(ctx context.Context, api *client.Client, r record) (*engine.Exit, error) {
+	response, err := api.TaskService().Get(ctx, &tasks.GetRequest{ContainerID: r.ID})
+	if err := unlessGone(errgrpc.ToNative(err)); err != nil {
+		return nil, err
+	}
+	exit := &engine.Exit{Code: client.UnknownExitStatus, Reason: "its start or removal was interrupted, or the machine restarted"}
+	if process := response.GetProcess(); process.GetStatus() == task.Status_STOPPED {
+		use, _ := d.memoryUse(ctx, api, r.ID)
+		exit = &engine.Exit{Code: int(process.ExitStatus), OutOfMemory: use.oomKills > 0}
+	}
+	encoded, err := json.Marshal(exit)
+	if err != nil {
+		return nil, err
+	}
+	return exit, setLabel(ctx, api, r, exitLabel, string(encoded))
+}
