@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // Ports are counted from gateway.port.
@@ -44,7 +45,13 @@ func (s *Settings) Owner() string {
 	if s.Service.Owner != "" {
 		return s.Service.Owner
 	}
-	machine, _ := os.Hostname() // without it, the state directory alone tells owners apart
-	sum := sha256.Sum256([]byte(machine + "\x00" + s.StateDir))
+	sum := sha256.Sum256([]byte(machineID() + "\x00" + s.StateDir))
 	return fmt.Sprintf("local-%x", sum[:6])
 }
+
+// machineID is empty where the system has none. The host name would not do: a
+// laptop's changes with its network, and its sandboxes would lose their owner.
+var machineID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/etc/machine-id")
+	return string(id)
+})

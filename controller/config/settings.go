@@ -101,6 +101,9 @@ type Public struct {
 	// TLSCert and TLSKey name PEM files. Set both or neither.
 	TLSCert string `key:"tlsCert,path"`
 	TLSKey  string `key:"tlsKey,path"`
+	// BehindProxy says that a reverse proxy ends TLS, so the listener speaks
+	// plain HTTP even off loopback. It needs an https BaseURL.
+	BehindProxy bool `key:"behindProxy"`
 }
 
 // Files says where files that cross to or from a page are kept.

@@ -210,6 +210,9 @@ func (c *checker) service(s Service) {
 	if (s.Public.TLSCert == "") != (s.Public.TLSKey == "") {
 		c.fail("service.public", "needs both tlsCert and tlsKey, or neither")
 	}
+	if s.Public.BehindProxy && (s.Public.TLSCert != "" || !strings.HasPrefix(s.Public.BaseURL, "https://")) {
+		c.fail("service.public.behindProxy", "needs the proxy's https address in baseUrl, and no tlsCert")
+	}
 	if !filepath.IsAbs(s.Files.Dir) {
 		c.fail("service.files.dir", "must be an absolute path")
 	}
