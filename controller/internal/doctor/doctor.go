@@ -1,0 +1,65 @@
+// Package doctor holds the checks that are the same on every target.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+)
+
+// Settings reports where the settings came from, and their warnings.
+func Settings(s *config.Settings) action.Check {
+	check := action.Check{ID: "settings", Label: "Settings", Status: action.CheckPass, Summary: "the defaults, with no file"}
+	if files := s.Files(); len(files) > 0 {
+		check.Summary = strings.Join(files, ", ")
+	}
+	if len(s.Warnings) > 0 {
+		check.Status = action.CheckWarn
+		check.Summary = fmt.Sprintf("%d warning(s), the first: %s", len(s.Warnings), s.Warnings[0])
+		check.FixHint = "`sandbox-browser config check` lists them"
+	}
+	return check
+}
+
+// Page loads a page in a tab of its own, takes a snapshot and closes the tab. The page is made in place, because no
+// address is sure to pass the policy.
+func Page(ctx context.Context, t target.Target, call *target.Call) action.Check {
+	check := action.Check{ID: "page", Label: "Page", Status: action.CheckPass, Summary: "loaded a page and found its button in a snapshot"}
+	if err := loadAndSnapshot(ctx, t, call); err != nil {
+		check.Status, check.Summary = action.CheckFail, action.AsError(err).Message
+		check.FixHint = "mend what is named above, run `sandbox-browser stop`, and try again"
+	}
+	return check
+}
+
+func loadAndSnapshot(ctx context.Context, t target.Target, call *target.Call) (err error) {
+	var tab string
+	do := func(params action.Params) (action.Reply, error) {
+		request := action.Request{Profile: call.Request.Profile, TargetID: tab, TimeoutMs: int(call.Request.Timeout().Milliseconds()), Params: params}
+		return t.Do(ctx, &target.Call{Caller: call.Caller, Request: request, Settings: call.Settings, Files: call.Files, Route: call.Route})
+	}
+	opened, err := do(action.Open{URL: "about:blank"})
+	if err != nil {
+		return err
+	}
+	tab = opened.(*action.OpenReply).TargetID
+	defer func() {
+		_, closeErr := do(action.Close{})
+		err = errors.Join(err, closeErr)
+	}()
+
+	const label = "All is well"
+	if _, err := do(action.Evaluate{Fn: `() => { document.body.innerHTML = "<button>` + label + `</button>" }`}); err != nil {
+		return err
+	}
+	snapshot, err := do(action.Snapshot{Format: "ai"})
+	if err == nil && !strings.Contains(snapshot.(*action.SnapshotReply).Snapshot, label) {
+		err = errors.New("the snapshot of a test page lacks its button")
+	}
+	return err
+}

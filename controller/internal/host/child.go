@@ -1,0 +1,123 @@
+package host
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// How much of a browser's stderr an error shows.
+const (
+	keptLines     = 12
+	keptLineBytes = 400
+)
+
+// child is a browser process that this process started.
+type child struct {
+	cmd       *exec.Cmd
+	stderr    *os.File
+	listening chan *url.URL
+	drained   chan struct{}
+	exited    chan struct{}
+
+	mu   sync.Mutex
+	said []string
+}
+
+func startChild(path string, args []string) (*child, error) {
+	stderr, sink, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer sink.Close()
+	cmd := exec.Command(path, args...)
+	cmd.Stderr, cmd.SysProcAttr = sink, detached()
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "OPENCLAW_") })
+	if err := cmd.Start(); err != nil {
+		stderr.Close()
+		return nil, err
+	}
+	c := &child{cmd: cmd, stderr: stderr, listening: make(chan *url.URL, 1), drained: make(chan struct{}), exited: make(chan struct{})}
+	go c.read()
+	go func() {
+		_ = cmd.Wait() // the outcome stays in cmd.ProcessState
+		close(c.exited)
+	}()
+	return c, nil
+}
+
+// read goes on for the browser's life, so that it never blocks on a full pipe. Chromium survives a closed one.
+func (c *child) read() {
+	defer close(c.drained)
+	defer c.stderr.Close()
+	lines := bufio.NewReaderSize(c.stderr, keptLineBytes)
+	for continued := false; ; {
+		line, more, err := lines.ReadLine()
+		if err != nil {
+			return
+		}
+		if !continued {
+			c.heard(string(line))
+		}
+		continued = more
+	}
+}
+
+func (c *child) heard(line string) {
+	if address, ok := strings.CutPrefix(line, "DevTools listening on "); ok {
+		if u, err := url.Parse(address); err == nil && len(c.listening) == 0 {
+			c.listening <- u
+		}
+		return
+	}
+	// Every machine with no desktop gets complaints about D-Bus, which mean nothing.
+	if strings.TrimSpace(line) == "" || strings.Contains(line, ":ERROR:dbus/") {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.said = append(c.said[max(0, len(c.said)+1-keptLines):], strings.ToValidUTF8(line, ""))
+}
+
+func (c *child) output() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return strings.Join(c.said, "\n")
+}
+
+// awaitSocket returns the address of the browser's debugger, or fails as soon as the browser ends.
+func (c *child) awaitSocket(ctx context.Context) (*url.URL, error) {
+	select {
+	case u := <-c.listening:
+		return u, nil
+	case <-c.exited:
+		return nil, errors.New("it ended")
+	case <-ctx.Done():
+		return nil, fmt.Errorf("it opened no debugging port: %w", context.Cause(ctx))
+	}
+}
+
+// abandon ends a launch that failed, with all that it started. It returns how the browser ended, if it did by itself.
+func (c *child) abandon() (ended string) {
+	select {
+	case <-c.exited:
+		ended = c.cmd.ProcessState.String()
+	default:
+	}
+	_ = kill(c.cmd.Process.Pid) // the group may be empty by now
+	<-c.exited
+	select {
+	case <-c.drained:
+	case <-time.After(time.Second): // something that left the group holds the pipe
+	}
+	c.stderr.Close()
+	return ended
+}

@@ -1,0 +1,173 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	protocol "github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+	cdptarget "github.com/chromedp/cdproto/target"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
+)
+
+// proxyPortOffset leads from a profile's debugging port to its proxy's, so that both are stable.
+const proxyPortOffset = 100
+
+// egress is the proxy of one managed profile. It listens only while there is a browser to serve.
+type egress struct {
+	proxy   *netpolicy.Proxy
+	ports   *netpolicy.Ports
+	serving sync.WaitGroup
+
+	mu       sync.Mutex
+	listener net.Listener
+	probed   chan struct{} // set while verify runs
+}
+
+func newEgress(env target.Env, profile string) *egress {
+	e := &egress{ports: env.Ports}
+	e.proxy = netpolicy.NewProxy(netpolicy.Options{Protected: env.Ports, OnRefusal: func(r netpolicy.Refusal) {
+		if !e.isProbe(r) {
+			env.Refused(action.Route{Target: action.Host, Profile: profile}, "", r)
+		}
+	}})
+	return e
+}
+
+// port is 0 while the proxy is not listening.
+func (e *egress) port() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.listener == nil {
+		return 0
+	}
+	return e.listener.Addr().(*net.TCPAddr).Port
+}
+
+// listen moves the proxy to a port, or to any free one for 0.
+func (e *egress) listen(port int) error {
+	if port != 0 && port == e.port() {
+		return nil
+	}
+	e.pause()
+	listener, err := net.Listen("tcp", loopback(port))
+	if err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.listener = listener
+	e.serving.Go(func() { _ = e.proxy.Serve(listener) }) // it fails only when pause closes the listener
+	return nil
+}
+
+// listenBeside takes the usual port for a new launch, or any other if that is in use.
+func (e *egress) listenBeside(debugPort int) error {
+	usual := debugPort + proxyPortOffset
+	if (e.port() == usual || !e.ports.Contains(usual)) && e.listen(usual) == nil {
+		return nil
+	}
+	return e.listen(0)
+}
+
+func (e *egress) pause() {
+	e.mu.Lock()
+	listener := e.listener
+	e.listener = nil
+	e.mu.Unlock()
+	if listener != nil {
+		listener.Close()
+		e.serving.Wait()
+	}
+}
+
+func (e *egress) close() {
+	e.pause()
+	e.proxy.Close()
+}
+
+func (e *egress) isProbe(r netpolicy.Refusal) bool {
+	port := e.port()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.probed == nil || int(r.Port) != port {
+		return false
+	}
+	select {
+	case e.probed <- struct{}{}:
+	default:
+	}
+	return true
+}
+
+func (e *egress) setProbe(probed chan struct{}) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.probed = probed
+}
+
+var errBypassed = errors.New("the browser does not send its traffic through the egress proxy")
+
+// verify has a new browser ask for the proxy's own port, and sees that the request comes through the proxy. Flags
+// alone prove nothing: a wrapper script, an extension or a company policy can each override them.
+func (e *egress) verify(ctx context.Context, conn *cdp.Conn) error {
+	probed := make(chan struct{}, 1)
+	e.setProbe(probed)
+	defer e.setProbe(nil)
+
+	tab, err := firstTab(ctx, conn)
+	if err != nil {
+		return err
+	}
+	session, err := conn.Attach(ctx, tab)
+	if err != nil {
+		return err
+	}
+	request := session.Start(ctx, network.CommandLoadNetworkResource, network.LoadNetworkResourceParams{
+		FrameID: protocol.FrameID(tab),
+		URL:     "http://" + loopback(e.port()) + "/",
+		Options: &network.LoadNetworkResourceOptions{DisableCache: true},
+	})
+	err = request.Wait(ctx, nil)
+	select {
+	case <-probed:
+		return nil
+	default:
+	}
+	if err != nil {
+		return fmt.Errorf("cannot check that the browser uses the egress proxy: %w", err)
+	}
+	return errBypassed
+}
+
+// firstTab waits for the tab that a browser opens with, and opens one if its flags kept it from that.
+func firstTab(ctx context.Context, conn *cdp.Conn) (cdptarget.ID, error) {
+	opened := make(chan cdptarget.ID, 1)
+	defer cdp.On(conn.Browser(), cdptarget.TargetCreated, func(event *cdptarget.EventTargetCreated) {
+		if event.TargetInfo.Type == "page" && len(opened) == 0 {
+			opened <- event.TargetInfo.TargetID
+		}
+	})()
+	if err := cdp.Run(ctx, conn.Browser(), cdptarget.SetDiscoverTargets, cdptarget.SetDiscoverTargetsParams{Discover: true}); err != nil {
+		return "", err
+	}
+	select {
+	case id := <-opened:
+		return id, nil
+	case <-conn.Done():
+		return "", conn.Err()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case <-time.After(probeTimeout):
+		created, err := cdp.Call(ctx, conn.Browser(), cdptarget.CreateTarget, cdptarget.CreateTargetParams{URL: "about:blank"})
+		return created.TargetID, err
+	}
+}

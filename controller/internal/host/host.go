@@ -1,0 +1,259 @@
+// Package host is the target for browsers that this machine launches or attaches to, one for each profile.
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/page"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
+)
+
+// browser is the browser of one profile: a [managed] or an [attached] one.
+type browser interface {
+	// configure takes new settings. It is false if they name another browser, which then replaces this one.
+	configure(p profile, policy netpolicy.Policy) bool
+	// connect launches, adopts or attaches to the browser if it is not yet connected.
+	connect(ctx context.Context, call *target.Call) (*page.Browser, error)
+	// running reports what is known without a word to the browser.
+	running() (running bool, tabs int)
+	// status starts nothing and raises no prompt.
+	status(ctx context.Context) (*action.StatusReply, error)
+	diagnose(ctx context.Context) []action.Check
+	// stop is false if there was nothing to stop.
+	stop(ctx context.Context) (bool, error)
+	// release lets go for good, and leaves the browser running.
+	release()
+}
+
+// Host implements [target.Target].
+type Host struct {
+	env     target.Env
+	machine browsers.Machine
+
+	lifetime   context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+
+	mu        sync.Mutex
+	settings  *config.Settings
+	policy    netpolicy.Policy
+	browsers  map[string]browser
+	unprotect func()
+	offered   offer
+}
+
+// New returns a host with no browsers. The first Apply takes back those that an earlier one left running.
+func New(env target.Env) *Host {
+	h := &Host{env: env, machine: browsers.Local(), browsers: map[string]browser{}, unprotect: func() {}}
+	h.lifetime, h.end = context.WithCancel(context.Background())
+	return h
+}
+
+// Do implements [target.Target].
+func (h *Host) Do(ctx context.Context, call *target.Call) (action.Reply, error) {
+	h.mu.Lock()
+	if h.settings == nil {
+		h.apply(call.Settings)
+	}
+	settings := h.settings
+	h.mu.Unlock()
+
+	switch params := call.Request.Params.(type) {
+	case action.Profiles:
+		return h.listProfiles(ctx, settings)
+	case action.CreateProfile:
+		call.Route.Profile = params.Name
+		return h.createProfile(ctx, settings, params)
+	case action.DeleteProfile:
+		call.Route.Profile = params.Name
+		return h.deleteProfile(ctx, settings, params.Name)
+	}
+
+	name := cmp.Or(call.Request.Profile, settings.Browser.DefaultProfile)
+	call.Request.Profile, call.Route.Profile = name, name
+	b, err := h.browser(name)
+	if params, ok := call.Request.Params.(action.Doctor); ok {
+		return h.doctor(ctx, call, params, b, err), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch call.Request.Params.(type) {
+	case action.Status:
+		return b.status(ctx)
+	case action.Stop:
+		return stop(ctx, b)
+	case action.ResetProfile:
+		return resetProfile(ctx, b)
+	}
+	if !settings.Browser.Enabled {
+		return nil, action.Errorf(action.Forbidden, "the host's browsers are turned off; set browser.enabled: true, or use the sandbox target")
+	}
+	return drive(ctx, call, b)
+}
+
+func stop(ctx context.Context, b browser) (action.Reply, error) {
+	stopped, err := b.stop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status, err := b.status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &action.StopReply{Stopped: stopped, StatusReply: *status}, nil
+}
+
+// drive runs an action that needs the browser.
+func drive(ctx context.Context, call *target.Call, b browser) (action.Reply, error) {
+	spec := call.Request.Spec()
+	_, isStart := call.Request.Params.(action.Start)
+	if !isStart && spec.Scope != action.ScopePage {
+		return nil, action.Errorf(action.Unsupported, "%s is not offered on the host; use the sandbox target", spec.Name)
+	}
+	if m, ok := b.(*managed); ok && !isStart {
+		if running, _ := m.running(); !running {
+			if _, ok := call.Request.Params.(action.Tabs); ok {
+				return &action.TabsReply{Tabs: []action.Tab{}}, nil
+			}
+			if _, isOpen := call.Request.Params.(action.Open); call.Request.TargetID != "" && !isOpen {
+				return nil, action.Errorf(action.NotRunning, "the browser of profile %q is not running, so it has no tabs; open a URL to start it", m.name)
+			}
+		}
+	}
+	pages, err := b.connect(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	if isStart {
+		return b.status(ctx)
+	}
+	return pages.Do(ctx, call)
+}
+
+// browser returns a profile's browser, which need not be running.
+func (h *Host) browser(name string) (browser, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.lifetime.Err() != nil {
+		return nil, action.Errorf(action.Unavailable, "the controller is closed")
+	}
+	if b, ok := h.browsers[name]; ok {
+		return b, nil
+	}
+	p, err := findProfile(h.settings, name)
+	if err != nil {
+		return nil, err
+	}
+	return h.add(p)
+}
+
+// add needs h.mu.
+func (h *Host) add(p profile) (browser, error) {
+	var b browser
+	switch p.kind() {
+	case kindManaged:
+		b = newManaged(h.env, h.machine, p)
+	case kindExtension:
+		return nil, action.Errorf(action.Unsupported, `profile %q uses the extension driver, which is not offered; the profile "user" also drives your own browser`, p.name)
+	default:
+		b = newAttached(h.env, h.machine, p)
+	}
+	b.configure(p, h.policy)
+	h.browsers[p.name] = b
+	return b, nil
+}
+
+// Apply implements [target.Target].
+func (h *Host) Apply(_ context.Context, settings *config.Settings) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.apply(settings)
+}
+
+func (h *Host) apply(settings *config.Settings) {
+	if h.lifetime.Err() != nil {
+		return
+	}
+	policy, err := netpolicy.NewPolicy(settings.Browser.SSRFPolicy.Rules())
+	if err != nil {
+		h.env.Log.Error("the host's browsers reach nothing until the policy is mended", "error", err)
+	}
+	first := h.settings == nil
+	h.settings, h.policy = settings, policy
+	profiles, err := allProfiles(settings)
+	if err != nil {
+		h.env.Log.Error("cannot read the created profiles", "error", err)
+	}
+	h.protect(profiles)
+
+	for name, b := range h.browsers {
+		i := slices.IndexFunc(profiles, func(p profile) bool { return p.name == name })
+		if i < 0 || !b.configure(profiles[i], policy) {
+			delete(h.browsers, name)
+			h.retire(name, b)
+		}
+	}
+	if !first {
+		return
+	}
+	// A browser that outlived the last service has no network until its proxy is back, and a person may be using it.
+	for _, p := range profiles {
+		if p.kind() == kindManaged && loadRecord(p.recordPath()).alive() {
+			b, _ := h.add(p)
+			b.(*managed).resume()
+		}
+	}
+}
+
+// retire stops a browser that the settings no longer name, and that nobody could stop otherwise.
+func (h *Host) retire(name string, b browser) {
+	if m, ok := b.(*managed); ok {
+		m.egress.proxy.SetPolicy(netpolicy.Policy{})
+	}
+	h.background.Go(func() {
+		if _, err := b.stop(h.lifetime); err != nil && !errors.Is(err, context.Canceled) {
+			h.env.Log.Warn("cannot stop the browser of a removed profile", "profile", name, "error", err)
+		}
+		b.release()
+	})
+}
+
+// protect keeps pages from each profile's debugging port, whether or not its browser is in use. It needs h.mu.
+func (h *Host) protect(profiles []profile) {
+	var removals []func()
+	for _, p := range profiles {
+		removals = append(removals, p.protect(h.env.Ports))
+	}
+	h.unprotect()
+	h.unprotect = func() {
+		for _, remove := range removals {
+			remove()
+		}
+	}
+}
+
+// Close implements [target.Target].
+func (h *Host) Close() error {
+	h.mu.Lock()
+	h.end()
+	open := slices.Collect(maps.Values(h.browsers))
+	clear(h.browsers)
+	h.protect(nil)
+	h.mu.Unlock()
+
+	for _, b := range open {
+		b.release()
+	}
+	h.background.Wait()
+	return nil
+}

@@ -1,0 +1,370 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	cdpbrowser "github.com/chromedp/cdproto/browser"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/page"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
+)
+
+// How long a browser gets to end after each way of asking. The first is generous: it is writing its cookies.
+const (
+	closeGrace  = 20 * time.Second
+	signalGrace = 5 * time.Second
+)
+
+// managed is a browser that we launch, on a data directory of its own and behind the egress proxy.
+type managed struct {
+	env     target.Env
+	machine browsers.Machine
+	name    string
+	egress  *egress
+
+	lifetime context.Context
+	end      context.CancelFunc
+
+	// turn is held, with the record's file lock, to launch, adopt or stop. It guards the fields below it.
+	turn     chan struct{}
+	child    *child
+	attempt  string // what failures is about
+	failures failures
+
+	mu        sync.Mutex
+	profile   profile
+	held      record // the browser that the proxy serves, or zero
+	unprotect func()
+	pages     *page.Browser
+	pagesDir  string
+	conn      *cdp.Conn
+	toldDrift bool
+}
+
+func newManaged(env target.Env, machine browsers.Machine, p profile) *managed {
+	m := &managed{
+		env: env, machine: machine, name: p.name, profile: p,
+		egress: newEgress(env, p.name), turn: make(chan struct{}, 1), unprotect: func() {},
+	}
+	m.lifetime, m.end = context.WithCancel(context.Background())
+	return m
+}
+
+func (m *managed) configure(p profile, policy netpolicy.Policy) bool {
+	if p.kind() != kindManaged || p.recordPath() != m.current().recordPath() {
+		return false
+	}
+	upstream, err := netpolicy.ParseUpstream(p.UpstreamProxy.Reveal())
+	if err != nil {
+		m.env.Log.Error("the browser reaches nothing until its upstream proxy is mended", "profile", p.name, "error", err)
+		policy = netpolicy.Policy{}
+	}
+	m.egress.proxy.SetUpstream(upstream)
+	m.egress.proxy.SetPolicy(policy)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.profile, m.toldDrift = p, false
+	return true
+}
+
+func (m *managed) current() profile {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.profile
+}
+
+// connected returns the page driver if it has a live connection.
+func (m *managed) connected() *page.Browser {
+	m.mu.Lock()
+	pages := m.pages
+	m.mu.Unlock()
+	if pages == nil || !pages.Connected() {
+		return nil
+	}
+	return pages
+}
+
+func (m *managed) running() (bool, int) {
+	if pages := m.connected(); pages != nil {
+		return true, pages.TabCount()
+	}
+	return loadRecord(m.current().recordPath()).alive(), 0
+}
+
+// lock serialises launches and stops, also with other processes.
+func (m *managed) lock(ctx context.Context) (unlock func(), err error) {
+	select {
+	case m.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, fmt.Errorf("gave up waiting for another start or stop to end: %w", ctx.Err())
+	case <-m.lifetime.Done():
+		return nil, action.Errorf(action.Unavailable, "profile %q was changed or closed meanwhile; try again", m.name)
+	}
+	unlockFile, err := lockFile(ctx, m.current().recordPath())
+	if err != nil {
+		<-m.turn
+		return nil, err
+	}
+	return func() {
+		unlockFile()
+		<-m.turn
+	}, nil
+}
+
+func (m *managed) connect(ctx context.Context, call *target.Call) (*page.Browser, error) {
+	start, isStart := call.Request.Params.(action.Start)
+	pages := m.connected()
+	if pages == nil {
+		var err error
+		if pages, err = m.adoptOrLaunch(ctx, call, start.Headless); err != nil {
+			return nil, err
+		}
+	}
+
+	m.mu.Lock()
+	p, headless, told := m.profile, m.held.Headless, m.toldDrift
+	m.toldDrift = true
+	m.mu.Unlock()
+	if start.Headless != nil && *start.Headless != headless {
+		call.Note("The browser was already running with headless: %t. To change that, run %s first.", headless, p.command("stop"))
+	}
+	if !told && !isStart { // a start's status has it as a warning
+		if drift := m.drift(); drift != "" {
+			call.Note("%s", drift)
+		}
+	}
+	return pages, nil
+}
+
+func (m *managed) adoptOrLaunch(ctx context.Context, call *target.Call, headless *bool) (*page.Browser, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(m.lifetime, cancel)()
+	unlock, err := m.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if pages := m.connected(); pages != nil {
+		return pages, nil
+	}
+
+	p := m.current()
+	earlier := loadRecord(p.recordPath())
+	switch {
+	case earlier.alive() && earlier.SocketPath == "":
+		// Its launch was cut short, so nothing shows that it is behind the proxy.
+		if _, err := m.stopLocked(ctx); err != nil {
+			return nil, err
+		}
+	case earlier.alive():
+		if err := m.serve(earlier); err != nil {
+			return nil, err
+		}
+		pages, err := m.attach(ctx)
+		if err == nil || !earlier.awaitEnd(ctx, signalGrace) { // it may have been on its way out
+			return pages, err
+		}
+	default:
+		earlier.awaitEnd(ctx, signalGrace) // a browser that is ending has lost its arguments, but holds its port
+	}
+
+	launched, err := m.launch(ctx, p, headless)
+	if err != nil {
+		return nil, err
+	}
+	if earlier.SocketPath != "" {
+		call.Note("The browser had been closed or had crashed, so it was started again. Its earlier tabs are gone.")
+	}
+	if err := m.serve(launched); err != nil {
+		return nil, err
+	}
+	return m.attach(ctx)
+}
+
+// resume puts the proxy back under a browser that an earlier service launched. No call has reached m yet.
+func (m *managed) resume() {
+	if r := loadRecord(m.current().recordPath()); r.SocketPath != "" {
+		if err := m.serve(r); err != nil {
+			m.env.Log.Warn("cannot adopt a running browser", "profile", m.name, "error", err)
+		}
+	}
+}
+
+// serve makes r the browser that we hold, with our proxy at the address that it was launched with.
+func (m *managed) serve(r record) error {
+	if err := m.egress.listen(r.ProxyPort); err != nil {
+		return proxyTaken(m.current(), r).err()
+	}
+	m.hold(r)
+	return nil
+}
+
+func proxyTaken(p profile, r record) *fault {
+	return &fault{
+		action.Conflict,
+		fmt.Sprintf("the browser of profile %q is running, but not behind our egress proxy: its proxy port %d is held by %s", p.name, r.ProxyPort, holderOf(r.ProxyPort)),
+		"if that is another controller, use it or stop it; or run " + p.command("stop") + " and start again",
+	}
+}
+
+func (m *managed) hold(r record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	previous := m.unprotect
+	m.held, m.toldDrift, m.unprotect = r, false, func() {}
+	if r.Port != 0 {
+		m.unprotect = m.env.Ports.Add(r.Port)
+	}
+	previous()
+}
+
+// attach connects the page driver. One driver lasts across launches, so that no tab's name or ref is used twice.
+func (m *managed) attach(ctx context.Context) (*page.Browser, error) {
+	m.mu.Lock()
+	pages, dir := m.pages, transferDir(m.held.UserDataDir)
+	if pages == nil || dir != m.pagesDir {
+		if pages != nil {
+			defer pages.Close()
+		}
+		pages = page.New(page.Options{
+			Dial:     m.dial,
+			Files:    page.LocalFiles{Dir: dir},
+			Refusals: func(context.Context) ([]netpolicy.Refusal, error) { return m.egress.proxy.Refusals(0), nil },
+			Log:      m.env.Log.With("profile", m.name),
+		})
+		m.pages, m.pagesDir = pages, dir
+	}
+	m.mu.Unlock()
+	if _, err := pages.Connect(ctx); err != nil {
+		return nil, err
+	}
+	return pages, nil
+}
+
+func (m *managed) dial(ctx context.Context) (*cdp.Conn, error) {
+	m.mu.Lock()
+	r, p := m.held, m.profile
+	m.mu.Unlock()
+	if !r.alive() {
+		return nil, action.Errorf(action.NotRunning, "the browser of profile %q has ended; the next action starts it again", p.name)
+	}
+	conn, err := r.dial(ctx)
+	if err != nil {
+		return nil, unresponsive(p, r).err()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.conn = conn
+	return conn, nil
+}
+
+func unresponsive(p profile, r record) *fault {
+	return &fault{
+		action.Unavailable,
+		fmt.Sprintf("the browser of profile %q (process %d) is running, but does not answer on port %d", p.name, r.PID, r.Port),
+		"run " + p.command("stop") + " to end it, and start again",
+	}
+}
+
+// drift names the settings that have changed since the launch, in a sentence. It is empty if none has.
+func (m *managed) drift() string {
+	p := m.current()
+	launched, wanted := loadRecord(p.recordPath()).Settings, launchSettings(p)
+	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(wanted)), func(key string) bool { return launched[key] == wanted[key] })
+	if launched == nil || len(changed) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The browser runs with its earlier %s. To apply the change, run %s; logins are kept.", strings.Join(changed, ", "), p.command("stop"))
+}
+
+func (m *managed) stop(ctx context.Context) (bool, error) {
+	unlock, err := m.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	return m.stopLocked(ctx)
+}
+
+func (m *managed) stopLocked(ctx context.Context) (bool, error) {
+	path := m.current().recordPath()
+	r := loadRecord(path)
+	running := r.alive()
+	if running {
+		if err := endBrowser(ctx, r); err != nil {
+			return false, err
+		}
+		m.env.Log.Info("stopped a browser", "profile", m.name, "pid", r.PID)
+	}
+	m.mu.Lock()
+	conn, dir := m.conn, m.pagesDir
+	m.mu.Unlock()
+	if conn != nil {
+		conn.Close()
+	}
+	m.egress.pause()
+	m.hold(record{})
+	m.failures = failures{}
+	if running {
+		dir = transferDir(r.UserDataDir)
+	}
+	if err := errors.Join(os.RemoveAll(dir), os.Remove(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return running, err
+	}
+	return running, nil
+}
+
+// endBrowser asks through CDP first, because only then is every cookie sure to be written.
+func endBrowser(ctx context.Context, r record) error {
+	if r.SocketPath != "" {
+		dialCtx, cancel := context.WithTimeout(ctx, probeTimeout)
+		conn, err := r.dial(dialCtx)
+		cancel()
+		if err == nil {
+			defer conn.Close()
+			conn.Browser().Post(cdpbrowser.CommandClose, nil)
+			if r.awaitEnd(ctx, closeGrace) {
+				return nil
+			}
+		}
+	}
+	for _, signal := range []func(int) error{terminate, kill} {
+		if err := ctx.Err(); err != nil {
+			return fmt.Errorf("gave up waiting for the browser (process %d) to end: %w", r.PID, err)
+		}
+		if r.exists() {
+			_ = signal(r.PID) // whether it ends is what counts
+		}
+		if r.awaitEnd(ctx, signalGrace) {
+			return nil
+		}
+	}
+	return fmt.Errorf("the browser (process %d) does not end, even when killed; check that its disk still answers", r.PID)
+}
+
+func (m *managed) release() {
+	m.end()
+	m.turn <- struct{}{} // waits for a launch to give up, and is never given back
+	if m.pages != nil {
+		m.pages.Close()
+	}
+	if m.child != nil {
+		m.child.stderr.Close()
+	}
+	m.egress.close()
+	m.hold(record{})
+}

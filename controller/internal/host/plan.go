@@ -1,0 +1,131 @@
+package host
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+)
+
+// plan is how a managed browser would be launched now.
+type plan struct {
+	browser        browsers.Installed
+	userDataDir    string
+	headless       bool
+	headlessSource string
+	noSandbox      bool
+
+	// What stands in the way, if anything.
+	noBrowser, noDisplay, asRoot *fault
+}
+
+// fault is a cause and its fix, which an error joins and the doctor shows apart.
+type fault struct {
+	code       action.Code
+	cause, fix string
+}
+
+const fixSeparator = ". Fix: "
+
+func (f *fault) err() error { return action.Errorf(f.code, "%s", f.cause+fixSeparator+f.fix) }
+
+// planLaunch fills the plan as far as it can, even when it returns an error. headless is a start request's choice.
+func planLaunch(machine browsers.Machine, p profile, headless *bool) (plan, error) {
+	settings := p.settings.Browser
+	pl := plan{noSandbox: settings.NoSandbox || slices.Contains(settings.ExtraArgs, "--no-sandbox")}
+	pl.findBrowser(machine, p)
+	pl.chooseHeadless(machine, p, headless)
+	if machine.OS == "linux" && os.Geteuid() == 0 && !pl.noSandbox {
+		pl.asRoot = &fault{action.Unavailable, "Chromium's own sandbox cannot run as root",
+			"run as an ordinary user, use --target sandbox, or give up that protection with browser.noSandbox: true in " + settingsFile(p)}
+	}
+	if f := cmp.Or(pl.noBrowser, pl.noDisplay, pl.asRoot); f != nil {
+		return pl, f.err()
+	}
+	return pl, nil
+}
+
+func settingsFile(p profile) string { return cmp.Or(p.settings.OwnFile(), "the settings") }
+
+func (pl *plan) findBrowser(machine browsers.Machine, p profile) {
+	var err error
+	fix := "install one (on Debian: sudo apt install chromium), or set browser.executablePath"
+	if p.ExecutablePath == "" {
+		pl.browser, err = machine.Find()
+	} else {
+		pl.browser, err = machine.Named(p.ExecutablePath)
+		key := p.key("executablePath")
+		if p.ExecutablePath == p.settings.Browser.ExecutablePath {
+			key = "browser.executablePath"
+		}
+		fix = "correct " + key + ", or remove it to have a browser detected"
+	}
+	if err != nil {
+		pl.noBrowser = &fault{action.Unavailable, err.Error(), fix}
+	}
+
+	profiles := filepath.Join(p.settings.StateDir, "browser")
+	if dir := pl.browser.WritableDir; dir != "" && !strings.HasPrefix(profiles, dir+string(filepath.Separator)) {
+		profiles = filepath.Join(dir, "sandbox-browser", digest(p.settings.StateDir))
+	}
+	pl.userDataDir = filepath.Join(profiles, p.name, "user-data")
+}
+
+func (pl *plan) chooseHeadless(machine browsers.Machine, p profile, requested *bool) {
+	hasDisplay := machine.OS != "linux" || machine.Getenv("DISPLAY") != "" || machine.Getenv("WAYLAND_DISPLAY") != ""
+	for _, choice := range []struct {
+		value       *bool
+		source, key string
+	}{
+		{requested, "request", "the request"},
+		{p.settings.Browser.HeadlessOverride, "env", "OPENCLAW_BROWSER_HEADLESS"},
+		{p.Headless, "profile", p.key("headless")},
+		{p.settings.Browser.Headless, "config", "browser.headless"},
+	} {
+		if choice.value == nil {
+			continue
+		}
+		pl.headless, pl.headlessSource = *choice.value, choice.source
+		if !pl.headless && !hasDisplay {
+			pl.noDisplay = &fault{action.NoDisplay, choice.key + " asks for a window, but the service has no DISPLAY or WAYLAND_DISPLAY", displayFix(p)}
+		}
+		return
+	}
+	pl.headless, pl.headlessSource = !hasDisplay, "default"
+	if !hasDisplay {
+		pl.headlessSource = "linux-display-fallback"
+	}
+}
+
+func displayFix(p profile) string {
+	return fmt.Sprintf("run `sandbox-browser service stop` and try again from a desktop session, or go without a window: %s or %s: true", p.command("start --headless"), p.key("headless"))
+}
+
+// launchSettings are the settings that take effect only at a launch, by key.
+func launchSettings(p profile) map[string]string {
+	b := p.settings.Browser
+	headless := ""
+	if choice := cmp.Or(b.HeadlessOverride, p.Headless, b.Headless); choice != nil {
+		headless = strconv.FormatBool(*choice)
+	}
+	return map[string]string{
+		"cdpPort":        strconv.Itoa(p.fixedPort()),
+		"color":          p.color(),
+		"executablePath": p.ExecutablePath,
+		"extraArgs":      digest(strings.Join(b.ExtraArgs, "\x00")),
+		"headless":       headless,
+		"noSandbox":      strconv.FormatBool(b.NoSandbox),
+	}
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:6])
+}
