@@ -11,6 +11,9 @@ demo:
 test:
 	@tests/scripts/test.sh $(ARGS)
 
+bench:
+	@tests/scripts/bench.sh $(ARGS)
+
 lint:
 	@tests/scripts/lint.sh
 

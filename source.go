@@ -8,5 +8,5 @@ import "embed"
 
 // Source is for the images package. Its content is no promise.
 //
-//go:embed go.mod go.sum cmd controller internal netpolicy
+//go:embed go.mod go.sum cdpproxy cmd controller entrypoint internal netpolicy vnc
 var Source embed.FS

@@ -89,3 +89,8 @@ go_test() {
   go mod download
   in_engine env GOPROXY=off go test -v -count=1 -vet=off -timeout=25m "$@" | sed -u '/^=== /d; /\[no test files\]$/d'
 }
+
+# bootstrapped_base prints the path of the Debian system that --bootstrap made.
+bootstrapped_base() {
+  echo "${XDG_CACHE_HOME:-$HOME/.cache}/sandbox-browser/bookworm-v1-$(go env GOARCH).tar"
+}

@@ -5,7 +5,7 @@
 
 need_python_docs
 need chromium=chromium Xvfb=xvfb xwd=x11-apps xdotool=xdotool git=git node=nodejs npm=npm \
-  containerd=containerd /usr/lib/cni/bridge=containernetworking-plugins \
+  containerd=containerd docker-compose=docker-compose /usr/lib/cni/bridge=containernetworking-plugins \
   /usr/share/fonts/opentype/noto/NotoSansCJK-Regular.ttc=fonts-noto-cjk \
   /usr/share/fonts/truetype/noto/NotoColorEmoji.ttf=fonts-noto-color-emoji \
   /usr/share/fonts/truetype/liberation=fonts-liberation \
