@@ -8,8 +8,9 @@ var inputSpecs = []*Spec{
 	declare[Press, *PageReply](Spec{Help: "Press a key or a chord", Kind: "press", CLI: "press <key>", Example: "Control+a"}),
 	declare[Hover, *PageReply](Spec{Help: "Move the mouse over an element", Kind: "hover", CLI: "hover <ref>", Example: "e5"}),
 	declare[ScrollIntoView, *PageReply](Spec{Help: "Scroll an element into view", Kind: "scrollIntoView", CLI: "scrollintoview <ref>", Example: "e5"}),
+	declare[Scroll, *PageReply](Spec{Help: "Turn the mouse wheel, over an element or the page", Kind: "scroll", CLI: "scroll [ref]", Example: "--delta-y 600"}),
 	declare[Select, *InputReply](Spec{Help: "Choose options by value or label", Kind: "select", CLI: "select <ref> <values...>", Example: "e7 Red Green"}),
-	declare[Drag, *PageReply](Spec{Help: "Drag one element onto another", Kind: "drag", CLI: "drag <startRef> <endRef>", Example: "e5 e9"}),
+	declare[Drag, *PageReply](Spec{Help: "Drag one element onto another, or to x and y", Kind: "drag", CLI: "drag <startRef> [endRef]", Example: "e5 e9"}),
 	declare[Fill, *InputReply](Spec{Help: "Set several fields of a form", Kind: "fill", CLI: "fill", Example: `--fields '[{"ref":"e3","value":"Ada"}]'`}),
 	declare[Highlight, *PageReply](Spec{Help: "Outline an element for a moment", HTTP: "POST /highlight", CLI: "highlight <ref>", Example: "e5", ReadOnly: true}),
 	declare[Upload, *InputReply](Spec{Help: "Give files to a file input, or to the next file chooser", Tool: "upload", HTTP: "POST /hooks/file-chooser", CLI: "upload <paths...>", Example: "report.pdf --ref e4", Timeout: transfer}),
@@ -63,6 +64,14 @@ type Hover struct {
 // ScrollIntoView scrolls to the element that Ref or Selector names.
 type ScrollIntoView Hover
 
+// Scroll turns the mouse wheel over the element that Ref or Selector names, or over the middle of the viewport.
+type Scroll struct {
+	Ref      string  `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
+	Selector string  `json:"selector,omitempty" help:"CSS selector"`
+	DeltaX   float64 `json:"deltaX,omitempty" min:"-1000000" max:"1000000" help:"Pixels to the right"`
+	DeltaY   float64 `json:"deltaY,omitempty" min:"-1000000" max:"1000000" help:"Pixels down"`
+}
+
 // Select chooses options of the select that Ref or Selector names.
 type Select struct {
 	Ref      string   `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
@@ -70,12 +79,14 @@ type Select struct {
 	Values   []string `json:"values" is:"required" help:"Options' values or labels"`
 }
 
-// Drag drags one element onto another. Each is named by a ref or a selector.
+// Drag drags one element onto another. Each is named by a ref or a selector. With no end, X and Y say where to drop.
 type Drag struct {
-	StartRef      string `json:"startRef,omitempty" is:"ref" help:"What to drag"`
-	EndRef        string `json:"endRef,omitempty" is:"ref" help:"Where to drop it"`
-	StartSelector string `json:"startSelector,omitempty" tool:"-" help:"What to drag, by CSS selector"`
-	EndSelector   string `json:"endSelector,omitempty" tool:"-" help:"Where to drop it, by CSS selector"`
+	StartRef      string   `json:"startRef,omitempty" is:"ref" help:"What to drag"`
+	EndRef        string   `json:"endRef,omitempty" is:"ref" help:"Where to drop it"`
+	StartSelector string   `json:"startSelector,omitempty" tool:"-" help:"What to drag, by CSS selector"`
+	EndSelector   string   `json:"endSelector,omitempty" tool:"-" help:"Where to drop it, by CSS selector"`
+	X             *float64 `json:"x,omitempty" min:"0" help:"CSS pixels from the left"`
+	Y             *float64 `json:"y,omitempty" min:"0" help:"CSS pixels from the top"`
 }
 
 // FillField is one field of a [Fill].
@@ -111,6 +122,7 @@ func (InsertText) action() string     { return "insertText" }
 func (Press) action() string          { return "press" }
 func (Hover) action() string          { return "hover" }
 func (ScrollIntoView) action() string { return "scrollIntoView" }
+func (Scroll) action() string         { return "scroll" }
 func (Select) action() string         { return "select" }
 func (Drag) action() string           { return "drag" }
 func (Fill) action() string           { return "fill" }
@@ -123,9 +135,19 @@ func (p Hover) check() error          { return oneOf("ref", p.Ref, "selector", p
 func (p ScrollIntoView) check() error { return Hover(p).check() }
 func (p Select) check() error         { return oneOf("ref", p.Ref, "selector", p.Selector) }
 
+func (p Scroll) check() error {
+	if p.DeltaX == 0 && p.DeltaY == 0 {
+		return Errorf(InvalidRequest, "deltaY or deltaX is required, in pixels; a negative one scrolls up or left")
+	}
+	return nil
+}
+
 func (p Drag) check() error {
 	if err := oneOf("startRef", p.StartRef, "startSelector", p.StartSelector); err != nil {
 		return err
+	}
+	if p.X != nil && p.Y != nil {
+		return nil
 	}
 	return oneOf("endRef", p.EndRef, "endSelector", p.EndSelector)
 }

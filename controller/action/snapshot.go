@@ -39,6 +39,13 @@ type Screenshot struct {
 	Labels   bool   `json:"labels,omitempty" help:"Draw refs on the picture"`
 }
 
+func (p Screenshot) check() error {
+	if p.FullPage && (p.Ref != "" || p.Element != "") {
+		return Errorf(InvalidRequest, "fullPage does not go with ref or element: give one of them")
+	}
+	return nil
+}
+
 func (Snapshot) action() string   { return "snapshot" }
 func (Text) action() string       { return "text" }
 func (Screenshot) action() string { return "screenshot" }
@@ -65,7 +72,9 @@ type AriaNode struct {
 	Name        string `json:"name"`
 	Value       string `json:"value,omitempty"`
 	Description string `json:"description,omitempty"`
-	Depth       int    `json:"depth"`
+	// States are as the ai format writes them, such as "[checked] [disabled]".
+	States string `json:"states,omitempty"`
+	Depth  int    `json:"depth"`
 }
 
 // SnapshotReply has Snapshot, Refs and Stats in the ai format, and Nodes in the aria format.
@@ -89,6 +98,9 @@ func (r *SnapshotReply) describe(p *prose) {
 	p.quote("%s", r.Snapshot)
 	for _, node := range r.Nodes {
 		p.quote("%*s%s", 2*node.Depth, "", inline(node, "depth"))
+	}
+	if r.Format == "aria" && r.Cursor != "" {
+		p.say("The list was cut. Go on with cursor=%s, or narrow with query or selector.", r.Cursor)
 	}
 	if r.ImagePath != "" {
 		p.say("Labelled picture: %s", r.ImagePath)
@@ -131,9 +143,13 @@ type Annotation struct {
 // ScreenshotReply names the saved picture.
 type ScreenshotReply struct {
 	PageReply
-	Path          string       `json:"path" is:"file"`
-	Width         int          `json:"width"`
-	Height        int          `json:"height"`
+	Path   string `json:"path" is:"file"`
+	Width  int    `json:"width"`
+	Height int    `json:"height"`
+	// Scale is the picture's pixels to a CSS pixel, where that is not 1.
+	Scale float64 `json:"scale,omitempty"`
+	// Truncated says that the picture shows only a part of what was asked for.
+	Truncated     bool         `json:"truncated,omitempty"`
 	Labels        bool         `json:"labels,omitempty"`
 	LabelsCount   *int         `json:"labelsCount,omitempty"`
 	LabelsSkipped *int         `json:"labelsSkipped,omitempty"`

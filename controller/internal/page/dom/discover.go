@@ -1,0 +1,161 @@
+package dom
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+)
+
+// A script can see neither closed shadow roots nor the page's event listeners. This file fetches both through CDP.
+
+const (
+	// maxClosedDepth is how deep closed roots may nest.
+	maxClosedDepth = 16
+	// maxListening bounds the nodes with mouse listeners that one document may hand over.
+	maxListening = 50_000
+	// A node with more kinds of listener than this is a framework's root, which listens for everything.
+	maxListenerKinds = 30
+	adoptBatch       = 250
+	scratchGroup     = "sandbox-browser-scratch"
+)
+
+var mouseEvents = []string{
+	"click", "dblclick", "contextmenu", "mousedown", "mouseup", "pointerdown", "pointerup", "mouseover", "mouseenter", "dragstart", "drop",
+}
+
+// reading is the part of a script's answer that counts the elements which may have a closed root.
+type reading struct {
+	Suspects int `json:"suspects"`
+}
+
+func (r *reading) suspects() int { return r.Suspects }
+
+// read is call for a function that only reads. It calls again for as long as that uncovers closed shadow roots.
+func (d *document) read(ctx context.Context, result interface{ suspects() int }, name string, args ...any) error {
+	for depth := 0; ; depth++ {
+		if err := d.call(ctx, result, name, args...); err != nil || result.suspects() == 0 || depth == maxClosedDepth {
+			return err
+		}
+		roots, err := d.closedRoots(ctx)
+		if err != nil || len(roots) == 0 {
+			return err
+		}
+		if err := d.adopt(ctx, "adoptRoots", roots); err != nil {
+			return err
+		}
+	}
+}
+
+// closedRoots asks about all suspects in one call: deep serialization tells each node's shadow root.
+func (d *document) closedRoots(ctx context.Context) ([]int64, error) {
+	call := method(d.api, "suspects")
+	call.ObjectGroup = scratchGroup
+	call.Serialization = &serialization{"deep", json.RawMessage(`{"maxNodeDepth":0,"includeShadowTree":"none"}`)}
+	result, err := awaitObject(ctx, d.session.Start(ctx, callFunctionOn, call))
+	if err != nil {
+		return nil, d.failure(err)
+	}
+	d.releaseScratch()
+	var hosts struct {
+		Value []struct {
+			Value struct {
+				ShadowRoot struct {
+					Value describedNode `json:"value"`
+				} `json:"shadowRoot"`
+			} `json:"value"`
+		} `json:"value"`
+	}
+	if err := cdp.Decode(result.Deep, &hosts); err != nil {
+		return nil, err
+	}
+	var roots []int64
+	for _, host := range hosts.Value {
+		if id := host.Value.ShadowRoot.Value.BackendNodeID; id != 0 {
+			roots = append(roots, id)
+		}
+	}
+	return roots, nil
+}
+
+// findListeners tells the script which elements have come to listen for the mouse.
+func (d *document) findListeners(ctx context.Context) error {
+	if d.root == "" {
+		var err error
+		if d.root, err = d.object(ctx, "document"); err != nil {
+			return err
+		}
+	}
+	// Without pierce, Chromium lists only the listeners of our own world.
+	params := struct {
+		ObjectID string `json:"objectId"`
+		Depth    int    `json:"depth"`
+		Pierce   bool   `json:"pierce"`
+	}{d.root, -1, true}
+	var reply struct {
+		Listeners []struct {
+			Type string `json:"type"`
+			Node int64  `json:"backendNodeId"`
+		} `json:"listeners"`
+	}
+	if err := d.session.Call(ctx, "DOMDebugger.getEventListeners", params, &reply); err != nil {
+		return d.failure(err)
+	}
+	kinds := map[int64]int{}
+	for _, listener := range reply.Listeners {
+		kinds[listener.Node]++
+	}
+	listening := map[int64]bool{}
+	var unknown []int64
+	for _, listener := range reply.Listeners {
+		node := listener.Node
+		if listening[node] || kinds[node] > maxListenerKinds || len(listening) == maxListening || !slices.Contains(mouseEvents, listener.Type) {
+			continue
+		}
+		listening[node] = true
+		if !d.listening[node] {
+			unknown = append(unknown, node)
+		}
+	}
+	if err := d.adopt(ctx, "adoptListening", unknown); err != nil {
+		return err
+	}
+	d.listening = listening
+	return nil
+}
+
+// adopt passes nodes to a method of the script.
+func (d *document) adopt(ctx context.Context, name string, nodes []int64) error {
+	for batch := range slices.Chunk(nodes, adoptBatch) {
+		pending := make([]*cdp.Pending, len(batch))
+		for i, node := range batch {
+			pending[i] = d.session.Start(ctx, "DOM.resolveNode", nodeToResolve{node, d.context, scratchGroup})
+		}
+		var objects []argument
+		for _, each := range pending {
+			var resolved resolvedNode
+			err := each.Wait(ctx, &resolved)
+			// The browser refuses a node that has gone since, or that belongs to a frame of another origin.
+			if _, refused := errors.AsType[*cdp.Error](err); err != nil && !refused {
+				return d.failure(err)
+			}
+			if resolved.Object.ObjectID != "" {
+				objects = append(objects, argument{ObjectID: resolved.Object.ObjectID})
+			}
+		}
+		_, err := awaitObject(ctx, d.session.Start(ctx, callFunctionOn, method(d.api, name, objects...)))
+		d.releaseScratch()
+		if err != nil {
+			return d.failure(err)
+		}
+	}
+	return nil
+}
+
+func (d *document) releaseScratch() {
+	d.session.Post("Runtime.releaseObjectGroup", struct {
+		Group string `json:"objectGroup"`
+	}{scratchGroup})
+}

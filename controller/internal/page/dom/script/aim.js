@@ -1,0 +1,278 @@
+// Finding a point at which the mouse reaches an element, and checking that the press then did.
+
+/** Ways to scroll to an element, tried in turn: a sticky bar covers one place and not another. @type {ScrollLogicalPosition[]} */
+const ALIGNMENTS = [null, 'center', 'end', 'start'];
+/** Places to try within a box, nearest its centre first. */
+const SPOTS = [0.5, 0.25, 0.75, 0.05, 0.95].flatMap((y, _, all) => all.map((x) => ({ x, y })))
+  .sort((a, b) => Math.hypot(a.x - 0.5, a.y - 0.5) - Math.hypot(b.x - 0.5, b.y - 0.5));
+/** An element that has kept its place for this long, which is one frame, is still. */
+const STILL_MS = 16;
+const MOVING_PROPERTY = /^(transform|translate|left|top|right|bottom|inset|margin|width|height|maxHeight|maxWidth|offset)/;
+
+/** A frame sandboxed without scripts runs our calls, but none of our listeners or timers. */
+const callbacksRun = (() => {
+  let ran = false;
+  const probe = document.createElement('i');
+  probe.addEventListener('probe', () => (ran = true));
+  probe.dispatchEvent(new Event('probe'));
+  return ran;
+})();
+
+/** Resolves at the next frame. A frame that is off screen draws none, so a timer backs it. */
+const nextFrame = () => new Promise((resolve) => {
+  if (!callbacksRun) return resolve();
+  requestAnimationFrame(resolve);
+  setTimeout(resolve, 100);
+});
+
+/** Records where el is, and returns for how long it is known to have been there. @param {Entry} entry @param {Element} el */
+function sight(entry, el, now = performance.now()) {
+  const { x, y, width, height } = el.getBoundingClientRect();
+  const box = `${Math.round(x + width / 2)},${Math.round(y + height / 2)}`;
+  if (entry.sighting?.box !== box) entry.sighting = { box, at: now };
+  return now - entry.sighting.at;
+}
+
+/** Returns once el is still. One that is where a snapshot saw it needs no watching. @param {any} el */
+async function settle(el) {
+  const moving = new Refusal('retry', 'is still moving');
+  if (isAnimated(el)) throw moving;
+  const entry = register(el);
+  let stillFor = sight(entry, el);
+  const first = entry.sighting;
+  while (stillFor < STILL_MS && callbacksRun) {
+    await nextFrame();
+    stillFor = sight(entry, el);
+    if (entry.sighting !== first) throw moving;
+  }
+}
+
+/** Whether an animation that will soon end is moving el. @param {Element} el */
+function isAnimated(el) {
+  return document.getAnimations().some((animation) => {
+    const effect = /** @type {KeyframeEffect} */ (animation.effect);
+    if (animation.playState !== 'running' || animation.timeline !== document.timeline || !effect?.target || effect.pseudoElement) return false;
+    return Number(effect.getComputedTiming().endTime) - Number(animation.currentTime) < 3000 && holds(effect.target, el) &&
+      effect.getKeyframes().some((keyframe) => Object.keys(keyframe).some((name) => name !== 'offset' && MOVING_PROPERTY.test(name)));
+  });
+}
+
+/** The innermost element at a point. @param {Point} point @returns {any} */
+function hitAt({ x, y }) {
+  let hit = document.elementFromPoint(x, y);
+  for (let root; hit && (root = shadowOf(hit)); ) {
+    // Slotted text counts as its host, which hides the shadow element that it is drawn in.
+    const top = root.elementFromPoint(x, y);
+    const inner = top === hit ? root.elementsFromPoint(x, y).find((el) => el.getRootNode() === root) : top;
+    if (!inner || inner === hit || !holds(hit, inner)) break;
+    hit = inner;
+  }
+  return hit;
+}
+
+/** How a press on hit reaches el: 'yes', 'nested' when a control inside el takes it, or ''. @param {any} el @param {any} hit */
+function reach(el, hit) {
+  const surfaces = [editorAround(el) || el, ...labelsOf(el)];
+  let nested = false;
+  for (let up = hit; up; up = parentOf(up)) {
+    if (up === surfaces[0]) return nested ? 'nested' : 'yes';
+    if (surfaces.includes(up)) return nested ? '' : 'yes';
+    nested ||= up !== el.control && (isControl(up) || listening.has(up));
+  }
+  // The content of a button often ignores the mouse, and leaves it to the button.
+  return hit && isControl(hit) && holds(hit, el) && getComputedStyle(el).pointerEvents === 'none' ? 'yes' : '';
+}
+
+/** @param {any} el @returns {{point?: Point, cover?: Element, drawn?: boolean}} */
+function findPoint(el) {
+  /** @type {{point?: Point, cover?: Element, drawn?: boolean}} */ const found = {};
+  for (const surface of surfacesOf(el)) {
+    for (const whole of boxesOf(surface).slice(0, 8)) {
+      found.drawn = true;
+      const box = unclipped(surface, whole);
+      for (const spot of box ? SPOTS : []) {
+        const point = { x: box.x + box.width * spot.x, y: box.y + box.height * spot.y };
+        // Events carry whole pixels.
+        if (box.width > 2 && box.height > 2) Object.assign(point, { x: Math.round(point.x), y: Math.round(point.y) });
+        const hit = hitAt(point);
+        const how = reach(el, hit);
+        if (how === 'yes') return { point };
+        if (how) found.point ??= point;
+        else found.cover ??= hit;
+      }
+    }
+  }
+  return found;
+}
+
+/** The elements on which a person would press to operate el. @param {any} el @returns {any[]} */
+const surfacesOf = (el) => [editorAround(el) || el, ...labelsOf(el)].filter(isVisible);
+
+/** @param {any} el @param {boolean} enabled */
+function requireUsable(el, enabled) {
+  if (!surfacesOf(el).length) throw new Refusal('retry', 'is not visible');
+  if (enabled && (isDisabled(el.control || el) || el.closest('button:disabled'))) throw new Refusal('retry', 'is disabled');
+}
+
+/** @param {any} el @param {ScrollLogicalPosition} block */
+function bringIn(el, block) {
+  // A field that is parked off the page is operated by its label.
+  const surface = surfacesOf(el).find((each) => each.getBoundingClientRect().right + scrollX > 0) || el;
+  const boxed = surface.getClientRects().length ? surface : surface.firstElementChild || parentOf(surface);
+  boxed.scrollIntoView({ block, inline: block === 'center' ? 'nearest' : block, behavior: 'instant' });
+}
+
+/** @param {any} el @param {Element} [cover] */
+function unreachable(el, cover) {
+  if (!cover) return new Refusal('retry', 'cannot be scrolled into view');
+  if (holds(cover, el)) return new Refusal('retry', 'does not take the mouse: it is inert, clipped or has pointer-events: none', describe(cover));
+  // The layer says more than the piece of it that happened to be hit.
+  const layer = closest(cover, (up) => !holds(up, el) && /fixed|absolute|sticky/.test(getComputedStyle(up).position));
+  return new Refusal('retry', 'is covered by another element: close or answer that first', describe(layer || cover));
+}
+
+/**
+ * Scrolls to an element if need be, waits until it is still, and returns a point at which the mouse reaches it.
+ * @param {Target} target
+ * @param {{alignment: number, enabled: boolean, guard: boolean}} how The first of ALIGNMENTS to try.
+ */
+async function aim(target, how) {
+  const el = elementOf(target);
+  if (el instanceof HTMLOptionElement && roleOf(el.closest('select') || el) === 'combobox') {
+    throw new Refusal('failed', 'is an option of a drop-down list: use select on the list');
+  }
+  requireUsable(el, how.enabled);
+  /** @type {ReturnType<typeof findPoint>} */ let found = {};
+  for (const alignment of [...ALIGNMENTS.slice(how.alignment), 'center']) {
+    if (alignment) bringIn(el, /** @type {ScrollLogicalPosition} */ (alignment));
+    if ((found = findPoint(el)).point) break;
+  }
+  if (!found.drawn && !found.point) throw new Refusal('retry', 'is not visible: it has no size');
+  if (!found.point) throw unreachable(el, found.cover);
+  const asked = performance.now();
+  await settle(editorAround(el) || el);
+  if (performance.now() - asked > 1) {
+    // The page has run meanwhile.
+    forgetCall();
+    requireUsable(elementOf(target), how.enabled);
+    if (!(found = findPoint(el)).point) throw unreachable(el, found.cover);
+  }
+  if (how.guard) {
+    markUsed(el);
+    guard?.end();
+    guard = callbacksRun ? new Guard(el) : null;
+  }
+  const { width, height } = el.getBoundingClientRect();
+  return { point: forMouse(found.point), size: { x: width, y: height }, guarded: !!guard };
+}
+
+/** The mouse's coordinates start at the corner of what is on screen. @param {Point} point */
+const forMouse = ({ x, y }) => (window === top ? { x: x - visualViewport.offsetLeft, y: y - visualViewport.offsetTop } : { x, y });
+
+/** Maps a point out of a frame, and checks that the mouse reaches the frame there. @param {number} frameId @param {Point} inner */
+async function aimThrough(frameId, inner) {
+  const frame = nodeOf(frameId);
+  await settle(frame);
+  const point = frameMap(frame)(inner);
+  const hit = hitAt(point);
+  if (hit !== frame) throw unreachable(frame, hit);
+  return forMouse(point);
+}
+
+const PRESS_EVENTS = ['pointerdown', 'mousedown', 'pointerup', 'mouseup', 'click', 'auxclick', 'dblclick', 'contextmenu'];
+/** A guard that the controller abandons must not swallow a person's click for long. */
+const GUARD_MS = 15000;
+
+/** @type {Guard | null} */ let guard = null;
+
+/** Watches one press. If the page has changed so that it would land on something else, the page never sees it. */
+class Guard {
+  /** @type {{hovered: boolean, pressed: boolean, clicked: boolean, cover?: string}} */
+  seen = { hovered: false, pressed: false, clicked: false };
+  listeners = new AbortController();
+
+  /** @param {Element} el */
+  constructor(el) {
+    this.el = el;
+    this.verdict = new Promise((resolve) => (this.decide = () => resolve(this.seen)));
+    this.timer = setTimeout(() => this.end(), GUARD_MS);
+    const options = { capture: true, signal: this.listeners.signal };
+    addEventListener('pointermove', () => (this.seen.hovered = true), options);
+    for (const type of PRESS_EVENTS) addEventListener(type, (event) => this.watch(/** @type {MouseEvent} */ (event)), options);
+  }
+
+  /** @param {MouseEvent} event */
+  watch(event) {
+    if (!event.isTrusted) return;
+    const seen = this.seen;
+    const last = event.type === 'click' || event.type === 'auxclick' || event.type === 'contextmenu';
+    if (!seen.pressed && !seen.cover) {
+      const hit = hitAt({ x: event.clientX, y: event.clientY });
+      if (reach(this.el, hit)) seen.pressed = true;
+      else seen.cover = hit ? describe(hit) : 'nothing';
+    }
+    if (seen.cover) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    } else if (last) {
+      // When press and release land on different elements, the click goes to an ancestor of both.
+      const clicked = event.composedPath()[0];
+      seen.clicked = !(clicked instanceof Element) || clicked === this.el || !holds(clicked, this.el) ||
+        !!reach(this.el, hitAt({ x: event.clientX, y: event.clientY }));
+      this.end();
+    }
+  }
+
+  end() {
+    clearTimeout(this.timer);
+    this.listeners.abort();
+    this.decide();
+    if (guard === this) guard = null;
+    lastPress = this.seen;
+    return this.seen;
+  }
+}
+
+/** What the last guard saw. @type {Guard['seen']} */
+let lastPress;
+
+/** Scrolls an element to the middle of the view, and waits until it is still. @param {Target} target @param {boolean} ifNeeded */
+async function reveal(target, ifNeeded) {
+  const el = elementOf(target);
+  requireUsable(el, false);
+  const bounds = el.getBoundingClientRect();
+  const shown = unclipped(el, bounds);
+  const whole = shown && window === top && shown.width > bounds.width - 1 && shown.height > bounds.height - 1;
+  if (ifNeeded && whole) return;
+  bringIn(el, bounds.height > innerHeight ? 'start' : 'center');
+  // The page hears of a scroll at the next frame, and a parent in another process later still.
+  await nextFrame();
+  await nextFrame();
+  if (el.isConnected && !boxesOf(el).some((box) => unclipped(el, box)) && boxesOf(el).length && !labelsOf(el).length) throw unreachable(el);
+}
+
+/** The scroll offsets of everything around a place. @param {Point | Target} over @param {boolean} wait Until they stop changing. */
+async function scrollOffsets(over, wait) {
+  const read = () => {
+    const offsets = [];
+    closest('id' in over ? elementOf(over) : hitAt(over), (el) => {
+      if (el !== document.scrollingElement && (el.scrollTop || el.scrollLeft)) offsets.push(el.scrollLeft, el.scrollTop);
+    });
+    return [scrollX, scrollY, ...offsets].join();
+  };
+  let offsets = read();
+  for (let still = 0, frames = 0; wait && still < 4 && frames < 120; frames++) {
+    await nextFrame();
+    const now = read();
+    still = now === offsets ? still + 1 : 0;
+    offsets = now;
+  }
+  return offsets;
+}
+
+/** Outlines an element for two seconds. An animation leaves the page's DOM and styles as they are. @param {Target} target */
+async function highlight(target) {
+  await reveal(target, true);
+  const outline = { outline: '3px solid #ff4500', outlineOffset: '1px' };
+  surfacesOf(elementOf(target))[0]?.animate([outline, outline], 2000);
+}

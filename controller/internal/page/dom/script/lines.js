@@ -1,0 +1,111 @@
+// Turns an outline into the flat lines that the controller formats.
+
+/**
+ * @typedef {object} Line The fields of `line` in outline.go.
+ * @property {number} d Depth.
+ * @property {string} r Role.
+ * @property {string} [n] Name.
+ * @property {string} [t] Text.
+ * @property {string} [s] States.
+ * @property {string} [v] Value.
+ * @property {string} [u] A link's URL.
+ * @property {string} [e] Description.
+ * @property {number} [i] The element's id, if it has a ref.
+ * @property {boolean} [c] A person can operate it.
+ */
+
+const KEPT_WHEN_INTERACTIVE = words('iframe dialog alertdialog');
+const KEPT_WHEN_COMPACT = words('row cell gridcell alert status deletion');
+const MAX_URL = 2000;
+
+/** The node behind each line of the last snapshot, so that the controller can ask where it cut. @type {any[]} */
+let heldSources = [];
+
+/** @param {WalkOptions} options */
+function snapshot(options) {
+  const walk = new Walk(options);
+  const outline = walk.outline();
+  /** @type {Line[]} */ const lines = [];
+  /** @type {any[]} */ const sources = [];
+  const now = performance.now();
+  let skip = options.skip;
+  let cost = 0;
+  let more = walk.stopped;
+
+  const list = (/** @type {Item[]} */ items, /** @type {number} */ depth) => {
+    for (const item of items) {
+      if (lines.length > 1 && (cost > options.budget || lines.length > options.maxLines)) return void (more = true);
+      const inlined = !options.exact && !options.interactive && item.children.length === 1 && item.children[0].role === 'text' && item.children[0];
+      if (!isListed(item, options)) {
+        list(item.children, depth);
+        continue;
+      }
+      const children = inlined ? [] : item.children;
+      /** @type {Line} */
+      const line = { d: options.query ? 0 : depth, r: item.role, n: item.name || undefined, t: inlined ? inlined.text : item.text, s: item.states || undefined, v: item.value || undefined };
+      const tooDeep = depth >= options.depth && children.some((child) => isListed(child, options) || child.children.length);
+      if (tooDeep) line.s = (line.s || '') + ' [deeper]';
+      const source = item.owner || item.source;
+      if (matches(line, options.query) && !(source === walk.from && skip-- > 0)) {
+        if (item.ref || options.exact || tooDeep) line.i = refer(item, now);
+        if (item.control && item.ref) line.c = true;
+        if (options.urls && item.role === 'link') line.u = shorten(String(item.source.href?.baseVal ?? item.source.href ?? ''), MAX_URL);
+        if (options.exact && item.role !== 'text') line.e = descriptionOf(item.source, item.name) || undefined;
+        cost += 3 + line.r.length + (line.n?.length ?? 0) + (line.t?.length ?? 0) + (line.v?.length ?? 0) + (line.i ? 9 : 0);
+        lines.push(line);
+        sources.push(source);
+      }
+      if (!tooDeep) list(children, depth + 1);
+    }
+  };
+  list(outline, 0);
+  heldSources = sources;
+  firstLineSkip = sources[0] === walk.from ? options.skip : 0;
+  return { lines, more, title: shorten(document.title, MAX_NAME), dead: sweep(), suspects: holdSuspects(walk.suspects) };
+}
+
+/** How many lines of its first node the last snapshot left out. */
+let firstLineSkip = 0;
+
+/** Where to go on so that a line of the last snapshot comes first. @param {number} index */
+function anchor(index) {
+  const source = heldSources[index];
+  let first = index;
+  while (first > 0 && heldSources[first - 1] === source) first--;
+  const skip = index - first + (first ? 0 : firstLineSkip);
+  return { id: register(source).id, skip };
+}
+
+/** @param {Item} item @param {WalkOptions} options */
+function isListed(item, options) {
+  if (options.interactive) return item.control || KEPT_WHEN_INTERACTIVE.has(item.role);
+  if (item.role === 'generic' && !item.ref && !item.name) return false;
+  if (!options.compact || item.ref || item.name || item.role === 'text') return true;
+  return KEPT_WHEN_COMPACT.has(item.role);
+}
+
+/** A frame's line always matches, because its content may. @param {Line} line @param {string[]} [query] */
+function matches(line, query) {
+  if (!query || line.r === 'iframe') return true;
+  const text = `${line.r} ${line.n ?? ''} ${line.s ?? ''} ${line.v ?? ''} ${line.t ?? ''}`.toLowerCase();
+  return query.every((word) => text.includes(word));
+}
+
+/** Registers an item's node and returns its id. @param {Item} item @param {number} now */
+function refer(item, now) {
+  const node = item.source;
+  if (node.nodeType !== ELEMENT || item.role === 'text') return register(node).id;
+  const known = item.ownName !== null && item.role !== 'generic';
+  const entry = register(node, known ? meaningOf(node, item.role, item.ownName ?? item.name) : meaningOf(node));
+  if (item.control) sight(entry, node, now);
+  return entry.id;
+}
+
+/** Elements that the controller is about to ask CDP about. @type {Element[]} */
+let heldSuspects = [];
+
+/** @param {HostSuspects} suspects */
+function holdSuspects(suspects) {
+  heldSuspects = suspects.list;
+  return heldSuspects.length;
+}

@@ -1,0 +1,167 @@
+// The elements that have a ref, and what each meant when it was given one.
+
+/**
+ * @typedef {object} Entry
+ * @property {number} id
+ * @property {WeakRef<any>} node
+ * @property {Meaning} [meaning] Absent for text, and for an element that only a selector has found.
+ * @property {Sighting} [sighting]
+ * @property {number} [rowsWhenUsed] Set once the agent has acted on it or in its row: how many rows there were then.
+ *
+ * @typedef {{id: number, loose?: boolean}} Target An element to act on. A loose one is not held to its meaning.
+ * @typedef {{role: string, name: string, row: string}} Meaning
+ * @typedef {{box: string, at: number}} Sighting Where the element was, and when.
+ */
+
+/** @type {Map<number, Entry>} */ const entries = new Map();
+/** @type {WeakMap<Node, Entry>} */ const entryByNode = new WeakMap();
+/** Ids that died since the controller last asked. @type {number[]} */ let deadIds = [];
+let lastId = 0;
+let sweepAt = 5000;
+
+/** Returns the id of node: the same as before, unless it has come to mean something else. @param {any} node @param {Meaning} [meaning] */
+function register(node, meaning) {
+  let entry = entryByNode.get(node);
+  if (entry?.meaning && meaning && changeOf(node, entry, meaning)) {
+    entries.delete(entry.id);
+    deadIds.push(entry.id);
+    entry = undefined;
+  }
+  if (!entry) {
+    entry = { id: ++lastId, node: new WeakRef(node) };
+    entries.set(entry.id, entry);
+    entryByNode.set(node, entry);
+  }
+  if (meaning) {
+    entry.meaning = meaning;
+    entry.rowsWhenUsed = undefined;
+  }
+  return entry;
+}
+
+/** Returns the ids that no longer name anything, and forgets them. */
+function sweep() {
+  if (entries.size > sweepAt) {
+    for (const [id, entry] of entries) {
+      if (!entry.node.deref() && entries.delete(id)) deadIds.push(id);
+    }
+    sweepAt = entries.size * 2 + 5000;
+  }
+  const dead = deadIds;
+  deadIds = [];
+  return dead;
+}
+
+/** The node of an id, whatever it means now. @param {number} id */
+function nodeOf(id) {
+  const node = entries.get(id)?.node.deref();
+  if (!node?.isConnected || node.ownerDocument !== document) throw new Refusal('stale', 'its element is gone');
+  return node;
+}
+
+/** The element of a target, if it still means what the agent saw. @param {Target} target */
+function elementOf(target) {
+  const node = nodeOf(target.id);
+  if (node.nodeType === TEXT) return parentOf(node);
+  const entry = entries.get(target.id);
+  const change = entry.meaning && !target.loose && changeOf(node, entry, meaningOf(node));
+  if (change) throw new Refusal('stale', 'its element has come to mean something else', change);
+  return node;
+}
+
+/** @param {any} el @param {string} [role] @param {string} [name] The accessible name, if known. @returns {Meaning} */
+function meaningOf(el, role = roleOf(el), name = nameOf(el, role)) {
+  // Without a name, a small element means its text. A container's content comes and goes.
+  if (!name && !FIELD_ROLES.has(role) && (role === 'generic' || role === 'listitem' || role === 'row')) {
+    return { role, name, row: ownText(el) || rowText(el) };
+  }
+  return { role, name, row: CONTROL_ROLES.has(role) || role === 'img' ? rowText(el) : '' };
+}
+
+/** Numbers that move by themselves: clocks, prices, percentages and ages. */
+const MEASUREMENT = /\d+(?:[.:]\d+)+|\d+ ?(?:%|(?:ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)\b)/g;
+const withoutNumbers = (/** @type {string} */ text) => text.replace(/\d+/g, '#');
+const withoutMeasurements = (/** @type {string} */ text) => text.replace(MEASUREMENT, '#');
+/** A row's text up to its first words, which say what it is about. */
+const leadOf = (/** @type {string} */ row) => withoutNumbers(/^[^\p{L}]*[^\n]*/u.exec(row)[0]);
+
+/** Says how el's meaning has changed, or returns ''. @param {any} el @param {Entry} entry @param {Meaning} now */
+function changeOf(el, entry, now) {
+  const was = entry.meaning;
+  if (was.role === now.role && was.name === now.name && was.row === now.row) return '';
+  // What the agent's own action does to a counter or a status is expected, as long as no row has come or gone.
+  const expected = entry.rowsWhenUsed !== undefined && entry.rowsWhenUsed === rowCount(el);
+  const mask = expected ? withoutNumbers : (/** @type {string} */ text) => text;
+  const sameField = FIELD_ROLES.has(was.role) && FIELD_ROLES.has(now.role) && now.name.includes(was.name);
+  const sameName = mask(was.name) === mask(now.name) || sameField ||
+    (/\d:\d\d|\d ?s(ec(ond)?s?)?\b/.test(was.name) && withoutMeasurements(was.name) === withoutMeasurements(now.name));
+  if ((was.role !== now.role && !sameField) || !sameName) {
+    return `it was ${was.role} ${JSON.stringify(shorten(was.name, MAX_HINT))} and is now ${now.role} ${JSON.stringify(shorten(now.name, MAX_HINT))}`;
+  }
+  if (withoutMeasurements(now.row).startsWith(withoutMeasurements(was.row))) return '';
+  if (expected && leadOf(was.row) === leadOf(now.row)) return '';
+  const quote = (/** @type {string} */ row) => JSON.stringify(shorten(squeeze(row), MAX_HINT));
+  return `the text that it belongs to was ${quote(was.row)} and is now ${quote(now.row)}`;
+}
+
+/** Records that the agent is acting on el, so that what follows in its row is expected. @param {any} el */
+function markUsed(el) {
+  const mark = (/** @type {Element} */ each) => {
+    const entry = entryByNode.get(each);
+    if (entry) entry.rowsWhenUsed = rowCount(each);
+  };
+  eachElement(rowOf(el) || el, mark);
+}
+
+/** @param {any} el */
+const rowCount = (el) => (rowOf(el) ? domParentOf(rowOf(el)).childElementCount : 0);
+
+const ROW_ROLES = words('row listitem article');
+
+/** The table row, list item or repeated block that el belongs to. @param {any} el */
+function rowOf(el) {
+  for (let level = 0, up = el; up && level < 6; level++, up = parentOf(up)) {
+    const tag = tagOf(up);
+    if (tag === 'tr' || tag === 'li' || ROW_ROLES.has(attr(up, 'role'))) return up;
+    if (level > 0 && level <= 3 && (tag === 'div' || tag === 'article') &&
+      (isTwin(up, up.nextElementSibling) || isTwin(up, up.previousElementSibling))) return up;
+  }
+  return null;
+}
+
+/** @param {Element} el @param {Element | null} other */
+const isTwin = (el, other) => !!other && tagOf(other) === tagOf(el) && attr(other, 'class') === attr(el, 'class') &&
+  other.lastElementChild?.localName === el.lastElementChild?.localName &&
+  other.firstElementChild?.localName === el.firstElementChild?.localName;
+
+/** The text of rows, for one call. @type {Map<Element, string>} */
+const rowTexts = new Map();
+
+/** @param {any} el */
+function rowText(el) {
+  const row = rowOf(el);
+  if (!row) return '';
+  let text = rowTexts.get(row);
+  if (text === undefined) rowTexts.set(row, (text = ownText(row)));
+  return text;
+}
+
+const NOT_OWN_TEXT = words('button select textarea script style ul ol table');
+const MAX_OWN_TEXT = 160;
+
+/** The start of el's text, a line for each text node, without its controls and nested lists. @param {any} el */
+function ownText(el) {
+  let text = '';
+  let budget = 100;
+  const read = (/** @type {Element} */ parent) => {
+    if (attr(parent, 'contenteditable') !== null) return;
+    for (let node = firstOf(parent); node && text.length < MAX_OWN_TEXT && budget-- > 0; node = nextOf(node)) {
+      if (node.nodeType === TEXT) {
+        const piece = node.data.slice(0, MAX_OWN_TEXT * 2).trim();
+        if (piece) text += piece + '\n';
+      } else if (node.nodeType === ELEMENT && !NOT_OWN_TEXT.has(tagOf(node))) read(node);
+    }
+  };
+  read(el);
+  return text;
+}

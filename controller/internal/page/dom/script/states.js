@@ -1,0 +1,113 @@
+// The value and the states of an element.
+
+const MAX_VALUE = 2000;
+const CHECKABLE_ROLES = words('checkbox menuitemcheckbox menuitemradio radio switch');
+const SELECTABLE_ROLES = words('columnheader gridcell option row rowheader tab treeitem');
+const RANGE_ROLES = words('meter progressbar scrollbar slider spinbutton');
+/** Inputs that a person fills through a widget, and the form of their value. */
+const WIDGET_FORMATS = new Map(Object.entries({
+  date: '2024-03-31', time: '14:30', 'datetime-local': '2024-03-31T14:30', month: '2024-03', week: '2024-W13',
+  color: '#ff4500', range: '50',
+}));
+/** Class names by which pages without ARIA show a state. */
+const STATE_CLASS = /(?:^|[\s_-])(active|selected|checked|current|disabled|expanded|collapsed|completed|error)(?=\s|$)/;
+
+/** Fields that were once a password field: a "show password" button only changes the type. @type {WeakSet<Element>} */
+const secretFields = new WeakSet();
+
+/** @param {any} el */
+function isSecret(el) {
+  if (!(el instanceof HTMLInputElement || el instanceof HTMLTextAreaElement)) return false;
+  if (secretFields.has(el)) return true;
+  const secret = el.type === 'password' || /-password\b/.test(attr(el, 'autocomplete') || '') ||
+    (el.type === 'text' && /^(.*[^a-z])?passw(or)?d$/i.test(attr(el, 'name') || attr(el, 'id') || '')) ||
+    !['none', ''].includes(getComputedStyle(el).getPropertyValue('-webkit-text-security'));
+  if (secret) secretFields.add(el);
+  return secret;
+}
+
+/** The value, of a password too: callers ask isSecret first. @param {any} el @param {string} role @returns {string} */
+function valueOf(el, role) {
+  if (RANGE_ROLES.has(role)) {
+    const value = attr(el, 'aria-valuetext') ?? attr(el, 'aria-valuenow');
+    if (value !== null) return value;
+    if (el instanceof HTMLMeterElement || (el instanceof HTMLProgressElement && el.position >= 0)) return String(el.value);
+  }
+  if (el instanceof HTMLSelectElement) return [...el.selectedOptions].map((option) => option.label).join(', ');
+  if (el instanceof HTMLInputElement && el.type === 'file') return [...el.files].map((file) => file.name).join(', ');
+  if (!FIELD_ROLES.has(role) || role === 'listbox') return '';
+  if (el instanceof HTMLInputElement) return el.value;
+  if (el instanceof HTMLTextAreaElement) {
+    const editor = editorAround(el);
+    return editor ? readText(editor, MAX_VALUE * 50, true).text : el.value;
+  }
+  return readText(el, MAX_VALUE * 50, true).text;
+}
+
+/**
+ * Code editors take the keyboard through a textarea that they hide, and draw the text themselves.
+ * @param {Element} el @returns {any} The editor that el serves in this way, if any.
+ */
+function editorAround(el) {
+  const parent = parentOf(el);
+  if (!(el instanceof HTMLTextAreaElement) || !parent || !el.checkVisibility()) return null;
+  const style = getComputedStyle(el);
+  const clipped = parent.clientHeight <= 1 && getComputedStyle(parent).overflow === 'hidden';
+  if (style.position !== 'absolute' || !(clipped || style.opacity === '0' || el.offsetWidth <= 2)) return null;
+  const editor = closest(parent, (each) => each.clientHeight > 8 && each.clientWidth > 8);
+  return editor === document.body || editor === document.documentElement ? null : editor;
+}
+
+/** @param {any} el */
+const isDisabled = (el) => el.matches(':disabled') || !!el.closest('[aria-disabled=true]');
+
+/** @param {any} el @returns {string} 'true', 'false' or 'mixed'. */
+function checkedOf(el) {
+  if (el instanceof HTMLInputElement && (el.type === 'checkbox' || el.type === 'radio')) {
+    return el.indeterminate && el.type === 'checkbox' ? 'mixed' : String(el.checked);
+  }
+  return attr(el, 'aria-checked') || attr(el, 'aria-pressed') || 'false';
+}
+
+/** The states as a snapshot shows them, such as ` [checked] [level=2]`. @param {any} el @param {string} tag @param {string} role */
+function statesOf(el, tag, role) {
+  let states = '';
+  const add = (/** @type {string} */ name, /** @type {string | null} */ value) => {
+    if (value === 'true') states += ` [${name}]`;
+    else if (value && value !== 'false' && /^[\w.:+-]{1,30}$/.test(value)) states += ` [${name}=${value}]`;
+  };
+  if (role === 'heading') add('level', attr(el, 'aria-level') || (/^h[1-6]$/.test(tag) ? tag[1] : '2'));
+  if (CHECKABLE_ROLES.has(role)) add('checked', checkedOf(el));
+  if (tag === 'option') add('selected', String(el.selected));
+  if (tag === 'summary') add('expanded', String(!!el.parentElement?.open));
+  if (CONTROL_ROLES.has(role) || attr(el, 'aria-disabled')) add('disabled', String(isDisabled(el)));
+  if (!el.hasAttributes()) return states;
+
+  if (SELECTABLE_ROLES.has(role) && tag !== 'option') add('selected', attr(el, 'aria-selected'));
+  if (role === 'button') add('pressed', attr(el, 'aria-pressed'));
+  if (tag !== 'summary') add('expanded', attr(el, 'aria-expanded'));
+  add('current', attr(el, 'aria-current'));
+  add('sort', attr(el, 'aria-sort'));
+  if (FIELD_ROLES.has(role) || CHECKABLE_ROLES.has(role)) {
+    add('required', el.required ? 'true' : attr(el, 'aria-required'));
+    add('readonly', el.readOnly ? 'true' : attr(el, 'aria-readonly'));
+    add('invalid', el.matches(':user-invalid') ? 'true' : attr(el, 'aria-invalid'));
+  }
+  if (tag === 'select') add('multiple', String(el.multiple));
+  if (tag === 'input' && (el.type === 'password' || el.type === 'file' || (role === 'textbox' && WIDGET_FORMATS.has(el.type)))) {
+    add('type', el.type);
+  }
+  if (role === 'slider' || role === 'spinbutton') {
+    add('min', attr(el, 'aria-valuemin') ?? attr(el, 'min'));
+    add('max', attr(el, 'aria-valuemax') ?? attr(el, 'max'));
+  }
+  if (!states && !FIELD_ROLES.has(role)) add('class', STATE_CLASS.exec(attr(el, 'class') || '')?.[1]);
+  return states;
+}
+
+/** How far el is scrolled, if it can be. @param {any} el @param {CSSStyleDeclaration} style */
+function scrollState(el, style) {
+  if (!/auto|scroll/.test(style.overflow) || el === document.scrollingElement) return '';
+  const range = el.scrollHeight - el.clientHeight;
+  return range > 4 ? ` [scroll=${Math.round(el.scrollTop)}/${range}]` : '';
+}

@@ -1,0 +1,148 @@
+// The flat tree: the DOM as it is rendered, through shadow roots and slots.
+//
+// The files of this folder are joined, in the order that script.go gives, into one function that runs in an isolated
+// world. That world has prototypes of its own, so the page's overrides do not reach it.
+
+// A form's fields shadow its properties in every world (<input name="parentNode">), so walks use the prototype's own.
+const getter = (/** @type {object} */ proto, /** @type {string} */ name) =>
+  Function.prototype.call.bind(Object.getOwnPropertyDescriptor(proto, name).get);
+/** @type {(node: Node) => any} */ const firstOf = getter(Node.prototype, 'firstChild');
+/** @type {(node: Node) => any} */ const nextOf = getter(Node.prototype, 'nextSibling');
+/** @type {(node: Node) => any} */ const domParentOf = getter(Node.prototype, 'parentNode');
+/** @type {(el: Element) => string} */ const tagOf = getter(Element.prototype, 'localName');
+/** @type {(el: Element, name: string) => string | null} */
+const attr = Function.prototype.call.bind(Element.prototype.getAttribute);
+
+const ELEMENT = 1;
+const TEXT = 3;
+/** Deeper nesting is read as plain text, which keeps every walk within the stack. */
+const MAX_NESTING = 800;
+
+const words = (/** @type {string} */ list) => new Set(list.split(' '));
+const squeeze = (/** @type {string} */ text) => text.replace(/[ \t\n\r\f\u00a0\u200b]+/g, ' ').trim();
+const shorten = (/** @type {string} */ text, /** @type {number} */ max) =>
+  text.length > max ? text.slice(0, max - 1).toWellFormed() + '…' : text;
+
+/** A failure that the agent can act on. Waiting may cure the kinds `missing` and `retry`. */
+class Refusal extends Error {
+  /**
+   * @param {'stale' | 'invalid' | 'missing' | 'retry' | 'failed'} kind
+   * @param {string} message Our own words.
+   * @param {string} [pageText] Detail that the page supplied, which a model is told not to trust.
+   */
+  constructor(kind, message, pageText) {
+    super(message);
+    this.kind = kind;
+    this.pageText = pageText;
+  }
+}
+
+/** Closed shadow roots, which only CDP can hand over. @type {WeakMap<Element, ShadowRoot>} */
+const closedRoots = new WeakMap();
+
+/** @param {Element} el @returns {ShadowRoot | undefined} */
+const shadowOf = (el) => el.shadowRoot || closedRoots.get(el);
+
+/** @param {Element} el @returns {any[]} */
+function childrenOf(el) {
+  if (el instanceof HTMLSlotElement) {
+    const assigned = el.assignedNodes();
+    if (assigned.length) return assigned;
+  }
+  const children = [];
+  for (let child = firstOf(shadowOf(el) || el); child; child = nextOf(child)) children.push(child);
+  return children;
+}
+
+/** @param {any} node @returns {any} */
+function parentOf(node) {
+  const parent = domParentOf(node);
+  if (!parent) return null;
+  if (parent instanceof ShadowRoot) return parent.host;
+  if (parent.nodeType !== ELEMENT) return null;
+  if (parent.shadowRoot) return node.assignedSlot || parent;
+  const closed = closedRoots.get(parent);
+  return (closed && [...closed.querySelectorAll('slot')].find((slot) => slot.assignedNodes().includes(node))) || parent;
+}
+
+/** The nearest of el and its ancestors that passes. @param {any} el @param {(el: any) => unknown} test */
+function closest(el, test) {
+  for (; el; el = parentOf(el)) if (test(el)) return el;
+  return null;
+}
+
+/** @param {Node} outer @param {Node} inner */
+const holds = (outer, inner) => !!closest(inner, (el) => el === outer);
+
+/** Whether el takes part in layout. It may still be transparent or `visibility: hidden`. @param {Element} el */
+function isRendered(el) {
+  if (el.checkVisibility()) return true;
+  const parent = parentOf(el);
+  if (el instanceof HTMLOptionElement || el instanceof HTMLAreaElement) return !!parent && isRendered(parent);
+  return getComputedStyle(el).display === 'contents' && !!parent && isRendered(parent);
+}
+
+/** @param {Element} el */
+const isVisible = (el) => isRendered(el) && getComputedStyle(el).visibility === 'visible';
+
+/** Whether el is drawn but the text directly inside it is not. @param {any} el @param {string} tag */
+const hidesOwnText = (el, tag) => (tag === 'details' && !el.open) || attr(el, 'hidden') === 'until-found';
+
+/** The element that has the keyboard, inside shadow roots too. @returns {any} */
+function focused() {
+  let el = document.activeElement;
+  for (let inner; el && (inner = shadowOf(el)?.activeElement); ) el = inner;
+  return el;
+}
+
+/** The elements that an attribute such as aria-labelledby names. @param {Element} el @param {string} name */
+function referenced(el, name) {
+  const ids = attr(el, name);
+  if (!ids) return [];
+  const root = /** @type {Document} */ (el.getRootNode());
+  return ids.trim().split(/\s+/).map((id) => root.getElementById(id)).filter(Boolean);
+}
+
+/** Calls visit for root and each element under it, in shadow roots too. @param {any} root @param {(el: any) => void} visit */
+function eachElement(root, visit) {
+  const enter = (/** @type {Element} */ el) => {
+    visit(el);
+    const shadow = shadowOf(el);
+    if (shadow) eachElement(shadow, visit);
+  };
+  if (root.nodeType === ELEMENT) enter(root);
+  for (const el of root.querySelectorAll('*')) enter(el);
+}
+
+const BUILT_IN_HOSTS = words('article aside blockquote body div footer h1 h2 h3 h4 h5 h6 header main nav p section span');
+/** Asking CDP about an element costs time, so only this many that show no sign of a closed root are asked about. */
+const MAX_BLIND_PROBES = 300;
+/** What each element looked like when CDP was last asked about it. @type {WeakMap<Element, number>} */
+const probed = new WeakMap();
+
+/** Collects the elements that may have a closed shadow root which we do not know yet. */
+class HostSuspects {
+  /** @type {Element[]} */ list = [];
+  blind = 0;
+
+  /** @param {Element} el @param {string} tag */
+  consider(el, tag) {
+    const custom = tag.includes('-');
+    if ((!custom && !BUILT_IN_HOSTS.has(tag)) || shadowOf(el)) return;
+    // A root can be attached at any time. A host that gains one is upgraded or changes size, so it is asked about again.
+    let look = -1;
+    if (custom) look = el.matches(':defined') ? 1 + el.getBoundingClientRect().height : 0;
+    else if (!firstOf(el) || showsNoChild(el)) look = el.getBoundingClientRect().height || -1;
+    if (look === -1 && ++this.blind > MAX_BLIND_PROBES) return;
+    if (probed.get(el) === look) return;
+    probed.set(el, look);
+    this.list.push(el);
+  }
+}
+
+/** Whether el's light children are blank or left out of the flat tree, as a shadow root leaves them. @param {Element} el */
+function showsNoChild(el) {
+  const child = el.firstElementChild;
+  if (child) return !child.checkVisibility() && getComputedStyle(child).display === '';
+  return !el.textContent.trim();
+}
