@@ -1,27 +1,168 @@
 package page
 
 import (
+	"bytes"
 	"context"
+	"io"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/chromedp/cdproto/runtime"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/page/dom"
 )
 
-type (
-	refNumbers struct{}
-	content    struct{}
-)
+// This file joins package dom, which reads and drives what is in a page, to the tabs.
 
-func errNoElements() error {
-	return action.Errorf(action.Unsupported, "this build cannot read a page's elements")
+func init() {
+	for _, input := range []action.Params{
+		action.Click{}, action.ClickCoords{}, action.Type{}, action.InsertText{}, action.Press{}, action.Hover{},
+		action.Scroll{}, action.ScrollIntoView{}, action.Select{}, action.Drag{}, action.Fill{},
+	} {
+		handlers[reflect.TypeOf(input)] = handler{acting, act}
+	}
+	handlers[reflect.TypeFor[action.Highlight]()] = handler{reading, act}
+	handle(acting, upload)
+	handle(acting, clickToDownload)
+	handle(reading, snapshot)
+	handle(reading, screenshot)
+	handle(reading, func(ctx context.Context, r *run, p action.Text) (*action.TextReply, error) {
+		return r.content().Text(ctx, p)
+	})
 }
 
-func (r *run) addSnapshot(context.Context, *action.NavigateReply) error { return errNoElements() }
+type (
+	refNumbers = dom.Refs
+	content    = *dom.Page
+)
 
-func (r *run) resolve(context.Context, string) (element, error) { return element{}, errNoElements() }
-
-func (r *run) contentConditions(p action.Wait) []condition {
-	if p.Text+p.TextGone+p.Selector == "" {
-		return nil
+// content is for the run that has the tab's turn. It ends with the connection, and its refs with it.
+func (r *run) content() *dom.Page {
+	if r.page.content == nil {
+		r.page.content = dom.New(r.page, &r.refs)
 	}
-	return []condition{{look: func(context.Context) (bool, error) { return false, errNoElements() }}}
+	return r.page.content
+}
+
+func (r *run) notes(notes []string) {
+	for _, note := range notes {
+		r.call.Note("%s", note)
+	}
+}
+
+func act(ctx context.Context, r *run) (action.Reply, error) {
+	outcome, err := r.content().Act(ctx, r.request.Params)
+	r.notes(outcome.Notes)
+	if r.request.Spec().Reply == reflect.TypeFor[action.InputReply]() {
+		return &action.InputReply{Changed: outcome.Changed}, err
+	}
+	return done(err)
+}
+
+func clickToDownload(ctx context.Context, r *run, p action.Download) (*action.DownloadReply, error) {
+	return r.receive(ctx, p.Path, func() error {
+		// The long deadline is for the file, not for an element that cannot be clicked.
+		ctx, cancel := context.WithTimeout(ctx, action.Request{Params: action.Click{}}.Timeout())
+		defer cancel()
+		_, err := r.content().Act(ctx, action.Click{Ref: p.Ref})
+		return err
+	}, func(d *download) bool { return d.began.After(r.began) })
+}
+
+func upload(ctx context.Context, r *run, p action.Upload) (*action.InputReply, error) {
+	var given []dom.File
+	for _, path := range p.Paths {
+		file, err := r.stage(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		given = append(given, file)
+	}
+	outcome, err := r.content().Upload(ctx, p, given)
+	r.notes(outcome.Notes)
+	return &action.InputReply{Changed: outcome.Changed}, err
+}
+
+// stage puts a file of the caller's uploads folder where the browser can read it, if there is such a place.
+func (r *run) stage(ctx context.Context, path string) (dom.File, error) {
+	folder := r.call.Files
+	source, err := folder.OpenUpload(path)
+	if err != nil {
+		return dom.File{}, err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return dom.File{}, err
+	}
+	file := dom.File{Name: filepath.Base(path), Size: info.Size(), Open: func() (io.ReadCloser, error) { return folder.OpenUpload(path) }}
+	if r.options.Files != nil {
+		file.BrowserPath, err = r.options.Files.Stage(ctx, file.Name, file.Size, source)
+	}
+	return file, err
+}
+
+func snapshot(ctx context.Context, r *run, p action.Snapshot) (*action.SnapshotReply, error) {
+	if p.Format != "aria" && p.Mode == "" {
+		p.Mode = r.call.Settings.Browser.SnapshotDefaults.Mode
+	}
+	reply, err := r.content().Snapshot(ctx, p)
+	if err != nil || !p.Labels {
+		return reply, err
+	}
+	picture, err := screenshot(ctx, r, action.Screenshot{Labels: true})
+	if err != nil {
+		return nil, err
+	}
+	reply.ImagePath = picture.Path
+	return reply, nil
+}
+
+func screenshot(ctx context.Context, r *run, p action.Screenshot) (*action.ScreenshotReply, error) {
+	picture, err := r.content().Screenshot(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	r.notes(picture.Notes)
+	saved, err := r.call.Files.SaveMedia(strings.TrimPrefix(picture.Extension, "."), bytes.NewReader(picture.Data))
+	picture.Reply.Path = saved.Path
+	return picture.Reply, err
+}
+
+// addSnapshot does not fail a navigation that has arrived.
+func (r *run) addSnapshot(ctx context.Context, reply *action.NavigateReply) error {
+	taken, err := r.content().Snapshot(ctx, action.Snapshot{Mode: "efficient"})
+	if err != nil {
+		r.call.Note("The page could not be read yet; take a snapshot.")
+		return r.link.Err()
+	}
+	reply.Snapshot = taken.Snapshot
+	return r.checkReadable(ctx)
+}
+
+func (r *run) resolve(ctx context.Context, ref string) (element, error) {
+	object, err := r.content().Resolve(ctx, ref, "")
+	return element{object.Session, runtime.RemoteObjectID(object.ObjectID)}, err
+}
+
+func (r *run) contentConditions(p action.Wait) (all []condition) {
+	if p.Selector != "" {
+		all = append(all, condition{unmet: "no visible element matched selector", look: func(ctx context.Context) (bool, error) {
+			return r.content().Visible(ctx, p.Selector)
+		}})
+	}
+	if p.Text != "" {
+		all = append(all, condition{unmet: "the page did not show text", look: func(ctx context.Context) (bool, error) {
+			return r.content().HasText(ctx, p.Text)
+		}})
+	}
+	if p.TextGone != "" {
+		all = append(all, condition{unmet: "the page still showed textGone", look: func(ctx context.Context) (bool, error) {
+			shown, err := r.content().HasText(ctx, p.TextGone)
+			return !shown, err
+		}})
+	}
+	return all
 }
