@@ -1,6 +1,11 @@
 package action
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
 
 var personal = TimeoutBounds{DefaultMs: 120_000, MaxMs: 3_600_000}
 
@@ -50,36 +55,59 @@ func (r *ViewReply) describe(p *prose) {
 	p.say("%s\nThis link works once, until %s.", r.Link, r.ExpiresAt.Format(time.RFC3339))
 }
 
+// Control says who may drive a sandbox.
+type Control string
+
+// The holders of control.
+const (
+	ControlAgent  Control = "agent"
+	ControlPerson Control = "person"
+)
+
 // HandoffReply says who has control.
 type HandoffReply struct {
-	// Control is "person" or "agent".
-	Control string `json:"control"`
+	Control Control `json:"control" enum:"agent,person"`
 	// Link is for the person, while they have control.
 	Link      string    `json:"link,omitempty"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
-	// URL is the page that the person left open, once control is back.
-	URL string `json:"url,omitempty"`
+	// TimedOut is set when control came back because the person had left, and not because they gave it back.
+	TimedOut bool `json:"timedOut,omitempty"`
+	// TargetID and URL name the tab that the person left in front, once control is back.
+	TargetID string `json:"targetId,omitempty"`
+	URL      string `json:"url,omitempty"`
 }
 
 func (r *HandoffReply) describe(p *prose) {
-	p.say("The %s has control.", r.Control)
-	if r.Link != "" {
-		p.say("Pass this link on. It works once, until %s:\n%s", r.ExpiresAt.Format(time.RFC3339), r.Link)
+	switch {
+	case r.Control == ControlPerson:
+		p.say("The person has control. If they are not watching yet, pass this link on. It works once, until %s:", r.ExpiresAt.Format(time.RFC3339))
+		p.say("%s\nThen use handoff with wait=true.", r.Link)
+	case r.TimedOut:
+		p.say("The handoff timed out, so the person may not have finished. The agent has control.")
+	default:
+		p.say("The agent has control.")
 	}
-	p.quote("%s", r.URL)
+	if r.URL != "" {
+		p.say("The tab in front is %s:", r.TargetID)
+		p.quote("%s", r.URL)
+	}
 }
 
-// SandboxInfo describes a sandbox.
+// SandboxInfo describes a sandbox, or a lasting profile that has none at the moment.
 type SandboxInfo struct {
-	Name        string    `json:"name"`
+	Name string `json:"name"`
+	// Owner is "shared", "agent:AGENT", "session:AGENT/SESSION" or "pool".
 	Owner       string    `json:"owner"`
-	State       string    `json:"state"`
+	State       string    `json:"state" enum:"starting,warm,running,handoff,unreachable,exited,stored"`
 	Engine      string    `json:"engine"`
-	Image       string    `json:"image"`
-	CreatedAt   time.Time `json:"createdAt"`
+	Image       string    `json:"image,omitempty"`
+	CreatedAt   time.Time `json:"createdAt,omitzero"`
 	LastUsedAt  time.Time `json:"lastUsedAt,omitzero"`
 	MemoryBytes int64     `json:"memoryBytes,omitempty"`
+	Viewers     int       `json:"viewers,omitempty"`
 	Persist     bool      `json:"persist"`
+	// Outdated is set when the image or the settings have changed since it started.
+	Outdated bool `json:"outdated,omitempty"`
 }
 
 // SandboxesReply lists sandboxes.
@@ -88,10 +116,32 @@ type SandboxesReply struct {
 }
 
 func (r *SandboxesReply) describe(p *prose) {
-	p.say("%d sandbox(es)", len(r.Sandboxes))
-	for _, sandbox := range r.Sandboxes {
-		p.say("%s: %s", sandbox.Name, inline(sandbox, "name"))
+	if len(r.Sandboxes) == 0 {
+		p.say("There are no sandboxes.")
+		return
 	}
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "NAME\tOWNER\tSTATE\tAGE\tIDLE\tMEMORY\tPERSIST")
+	for _, s := range r.Sandboxes {
+		state, memory := s.State, "-"
+		if s.Outdated {
+			state += ", outdated"
+		}
+		if s.MemoryBytes > 0 {
+			memory = fmt.Sprintf("%d MiB", s.MemoryBytes>>20)
+		}
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t%t\n", s.Name, s.Owner, state, timeSince(s.CreatedAt), timeSince(s.LastUsedAt), memory, s.Persist)
+	}
+	_ = columns.Flush() // A strings.Builder takes everything.
+	p.say("%s", text.String())
+}
+
+func timeSince(then time.Time) string {
+	if then.IsZero() {
+		return "-"
+	}
+	return max(time.Since(then), 0).Round(time.Second).String()
 }
 
 // RemovedReply names what was removed.

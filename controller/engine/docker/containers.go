@@ -125,6 +125,12 @@ func (d *docker) Wait(ctx context.Context, c engine.Container, state engine.Stat
 		if err != nil || now.State >= state {
 			return now, err
 		}
+		if now.State == engine.Starting {
+			// Its creator may have died between the two calls. If not, one of the two starts does nothing.
+			if err := api.ContainerStart(ctx, c.ID, container.StartOptions{}); err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
+				return engine.Container{}, api.explain("starting the container", err)
+			}
+		}
 		select {
 		case <-changes:
 		case err := <-failed:

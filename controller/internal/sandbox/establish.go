@@ -1,0 +1,307 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+)
+
+const (
+	// establishTimeout covers a cluster's pull of the image. The browser's own start has autoStartTimeoutMs.
+	establishTimeout = 5 * time.Minute
+	// raceTries, with pauses that double from racePause, outlast the time in which an engine has reserved a name
+	// and does not list its container yet.
+	raceTries = 7
+	racePause = 50 * time.Millisecond
+)
+
+// errOvertaken means that another controller changed things meanwhile, and a new look will settle it.
+var errOvertaken = errors.New("another controller keeps changing this sandbox")
+
+// establish finds, claims or creates the scope's sandbox. It returns nil if there is none and it may not start one.
+func (t *Target) establish(ctx context.Context, s scope, mayStart bool) (*box, error) {
+	ctx, cancel := context.WithTimeout(ctx, establishTimeout)
+	defer cancel()
+	unlock, err := t.locks.lock(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	for try := range raceTries {
+		var b *box
+		b, err = t.establishOnce(ctx, s, mayStart)
+		if !errors.Is(err, errOvertaken) && !errors.Is(err, engine.ErrNameTaken) {
+			return b, err
+		}
+		pause(ctx, racePause<<try)
+	}
+	if errors.Is(err, engine.ErrNameTaken) {
+		return nil, action.Errorf(action.Conflict, "%w, by a container that is not this controller's. Remove it, or set %s.containerPrefix", err, browserKey)
+	}
+	return nil, err
+}
+
+func (t *Target) establishOnce(ctx context.Context, s scope, mayStart bool) (*box, error) {
+	began, settings := time.Now(), t.settings.Load()
+	p, err := t.draft(settings, s)
+	if err != nil {
+		return nil, err
+	}
+	b, spare, err := t.existing(ctx, p, s)
+	if err != nil || b == nil && !mayStart {
+		return nil, err
+	}
+	// A sandbox that runs stays usable when no new one could be made.
+	planErr := p.complete(ctx)
+	if b != nil && planErr == nil && mayStart {
+		if b, err = t.unlessReplaceable(ctx, b, p); err != nil {
+			return nil, err
+		}
+	}
+	isNew := b == nil
+	if isNew {
+		if planErr != nil {
+			return nil, planErr
+		}
+		if b, err = t.obtain(ctx, p, s, spare); err != nil {
+			return nil, err
+		}
+	}
+	if err := t.take(ctx, p, s, b); err != nil {
+		return nil, t.afterFailedTake(ctx, b, isNew, err)
+	}
+	if isNew {
+		t.env.Started(action.Sandbox, time.Since(began))
+	}
+	if planErr == nil {
+		b.markOutdated(b.container.Labels[planLabel] != p.hash)
+	}
+	b.reviewed.Store(settings)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.current[s] = b
+	return b, nil
+}
+
+// existing returns the scope's sandbox if one is alive, and otherwise the members of the pool. It clears away a
+// dead one.
+func (t *Target) existing(ctx context.Context, p *plan, s scope) (b *box, spare []*box, err error) {
+	if b = t.currentBox(s); b != nil {
+		if b.loss() == nil {
+			return b, nil, nil
+		}
+		if err := t.discard(ctx, b.engine, b.container, nil); err != nil {
+			return nil, nil, err
+		}
+	}
+	found, err := t.survey(ctx, p.engine, p.owner, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, c := range found.dead {
+		if err := t.discard(ctx, p.engine, c, nil); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(found.alive) == 0 {
+		return nil, found.spare, nil
+	}
+	b = found.alive[0]
+	if err = b.awaitReady(ctx); b.loss() != nil {
+		return nil, nil, errOvertaken
+	}
+	if err != nil {
+		return nil, nil, action.Errorf(action.Unavailable, "%w. It was left running; stop removes it", err)
+	}
+	return b, nil, nil
+}
+
+// unlessReplaceable removes a sandbox that is idle and does not match the plan, and otherwise returns it.
+func (t *Target) unlessReplaceable(ctx context.Context, b *box, p *plan) (*box, error) {
+	if b.container.Labels[planLabel] == p.hash {
+		return b, nil
+	}
+	if look, err := b.look(ctx); err == nil && look.idle >= t.idleAfter {
+		if removed, err := t.retire(ctx, b, look, lostToChange); removed || err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// obtain claims a member of the pool, or else creates a sandbox.
+func (t *Target) obtain(ctx context.Context, p *plan, s scope, spare []*box) (*box, error) {
+	if poolSize(p.Sandbox) > 0 {
+		defer signal(t.refillWanted)
+	}
+	for _, b := range spare {
+		if s.kind == trialKind || b.container.Labels[planLabel] != p.hash || b.awaitReady(ctx) != nil {
+			continue
+		}
+		if won, err := b.claim(ctx, p, s); won && err == nil {
+			return b, nil
+		}
+	}
+	return t.create(ctx, p, s, spare)
+}
+
+func (b *box) claim(ctx context.Context, p *plan, s scope) (won bool, err error) {
+	_, err = b.ask(ctx, func(ctx context.Context) (admin.Status, error) {
+		claim := admin.Claim{Key: s.key(), Annotations: s.annotations(), HandoffTimeout: milliseconds(p.Browser.HandoffTimeoutMs)}
+		if _, err := b.admin.Claim(ctx, claim); err != nil {
+			return admin.Status{}, err
+		}
+		return b.admin.Status(ctx)
+	})
+	return b.scope() == s, err
+}
+
+// take makes a started sandbox fit for the scope's calls.
+func (t *Target) take(ctx context.Context, p *plan, s scope, b *box) error {
+	if t.currentBox(s) != b {
+		if b.status().Claim == nil {
+			if _, err := b.claim(ctx, p, s); err != nil {
+				return err
+			}
+		}
+		// With a pool, two controllers can each get a different sandbox for one scope. Each looks again after its
+		// claim, so the later claim always sees the earlier one, and gives way.
+		found, err := t.survey(ctx, p.engine, p.owner, s)
+		if err != nil {
+			return err
+		}
+		if len(found.alive) > 0 && found.alive[0] != b {
+			b.lose(&loss{why: "was a duplicate", expected: true})
+			return errOvertaken
+		}
+	}
+	if err := b.pushPolicy(ctx); err != nil {
+		return err
+	}
+	if _, err := b.page.Connect(ctx); err != nil && !errors.Is(err, action.HandedOff) {
+		return err
+	}
+	return nil
+}
+
+// afterFailedTake leaves no new sandbox behind, and keeps an adopted one unless it is lost.
+func (t *Target) afterFailedTake(ctx context.Context, b *box, isNew bool, err error) error {
+	if isNew {
+		return errors.Join(err, t.abandon(b))
+	}
+	if b.examine(ctx); b.loss() != nil {
+		return errOvertaken
+	}
+	return err
+}
+
+// findings is what an engine holds for one scope.
+type findings struct {
+	// alive has the rightful sandbox first. It has more than one only for a moment, in a race.
+	alive []*box
+	dead  []engine.Container
+	// spare holds the unclaimed members of the pool, in the order in which every controller tries them.
+	spare []*box
+}
+
+func (t *Target) survey(ctx context.Context, e engine.Engine, owner string, s scope) (findings, error) {
+	containers, err := e.List(ctx, map[string]string{ownerLabel: owner})
+	if err != nil {
+		return findings{}, err
+	}
+	if len(containers) > 0 {
+		t.markUsed(e)
+	}
+	var (
+		found   findings
+		failure error
+		mu      sync.Mutex
+	)
+	key := s.key()
+	forEach(containers, func(c engine.Container) {
+		label := c.Labels[scopeLabel]
+		if label != "" && label != key {
+			return
+		}
+		b, err := t.identify(ctx, e, c)
+		mu.Lock()
+		defer mu.Unlock()
+		switch alive := b != nil && b.loss() == nil; {
+		case err != nil:
+			failure = err
+		case label == key && !alive, b != nil && b.scope() == s && !alive:
+			found.dead = append(found.dead, c)
+		case alive && b.scope().isPool():
+			found.spare = append(found.spare, b)
+		case alive && b.scope() == s:
+			found.alive = append(found.alive, b)
+		}
+	})
+	slices.SortFunc(found.alive, byClaim)
+	slices.SortFunc(found.spare, byAge)
+	return found, failure
+}
+
+// identify attaches a container and learns who has claimed it. The box is nil for one that does not run and never
+// had one.
+func (t *Target) identify(ctx context.Context, e engine.Engine, c engine.Container) (*box, error) {
+	var err error
+	if c.State == engine.Starting && c.Labels[scopeLabel] != "" {
+		c, err = e.Wait(ctx, c, engine.Running)
+	}
+	b := t.boxOf(c)
+	if err == nil && c.State == engine.Running {
+		b, err = t.attach(ctx, e, c, nil)
+	} else if b != nil && c.State == engine.Exited {
+		if l, _ := awaitExit(ctx, e, c); l != nil {
+			b.lose(l)
+		}
+	}
+	if errors.Is(err, engine.ErrNotFound) {
+		return nil, nil
+	}
+	if b != nil && b.ctx.Err() == nil && b.status().Claim == nil {
+		_, _ = b.refresh(ctx) // One that does not answer yet has not been claimed.
+	}
+	return b, err
+}
+
+func byClaim(a, b *box) int {
+	first, second := a.status().Claim, b.status().Claim
+	switch {
+	case first != nil && second != nil:
+		return cmp.Or(first.At.Compare(second.At), byAge(a, b))
+	case first != nil:
+		return -1
+	case second != nil:
+		return 1
+	}
+	return byAge(a, b)
+}
+
+// byAge compares whole seconds, because an engine may list less exactly than it creates.
+func byAge(a, b *box) int {
+	return cmp.Or(cmp.Compare(a.container.Created.Unix(), b.container.Created.Unix()), strings.Compare(a.container.Name, b.container.Name))
+}
+
+// forEach works on a few items at a time, and returns when all are done.
+func forEach[T any](items []T, work func(T)) {
+	var all sync.WaitGroup
+	turns := make(chan struct{}, 16)
+	for _, item := range items {
+		turns <- struct{}{}
+		all.Go(func() {
+			defer func() { <-turns }()
+			work(item)
+		})
+	}
+	all.Wait()
+}
