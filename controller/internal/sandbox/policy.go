@@ -82,6 +82,9 @@ func (b *box) refusals(ctx context.Context) ([]netpolicy.Refusal, error) {
 
 // explainRefusal knows that an agent which opens localhost in a sandbox means the host.
 func (b *box) explainRefusal(refusal netpolicy.Refusal) string {
+	if refusal.SandboxMessage("") == refusal.Message() {
+		return refusal.Message()
+	}
 	address := b.hostAddress.Load()
 	if locator, ok := b.engine.(engine.HostLocator); ok && address == nil {
 		ctx, cancel := context.WithTimeout(b.ctx, exitTimeout)
