@@ -229,9 +229,11 @@ func (b *box) observe(status admin.Status) {
 	if status.Revision < before.Revision {
 		return
 	}
-	if now := status.Handoff; now.Active() != before.Handoff.Active() {
+	if now, was := status.Handoff, before.Handoff; now != nil && (was == nil || !now.StartedAt.Equal(was.StartedAt) || now.Outcome != was.Outcome) {
+		// Even a handoff that began and ended unseen pauses the page, which then drops what the browser logged meanwhile.
+		b.page.SetPaused(true)
 		b.page.SetPaused(now.Active())
-		b.unreportedReturn.Store(!now.Active())
+		b.unreportedReturn.Store(known && !now.Active())
 	}
 	b.seen.Store(&sighting{status, make(chan struct{})})
 	close(before.superseded)
