@@ -1,0 +1,45 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/node"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+)
+
+// NodeOptions configure [RunNode].
+type NodeOptions struct {
+	// JoinCode comes from [action.InviteNode] on the gateway. It is needed the first time only.
+	JoinCode string
+}
+
+// RunNode offers c's host browsers to a gateway, within nodeHost.browserProxy, and dials again whenever the link is
+// lost. It logs each change of state. It returns nil when ctx ends or c is closed, and an error if this machine
+// cannot join or has been revoked.
+func RunNode(ctx context.Context, c *Controller, options NodeOptions) error {
+	settings, err := c.Settings()
+	if err != nil {
+		return err
+	}
+	if !settings.NodeHost.BrowserProxy.Enabled {
+		c.options.Log.Warn("this node offers no browser while nodeHost.browserProxy.enabled is false")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	return node.Run(ctx, node.Options{Machine: machine{c}, DataDir: settings.DataDir(), JoinCode: options.JoinCode, Log: c.options.Log})
+}
+
+// machine is a controller as its node link sees it.
+type machine struct{ *Controller }
+
+func (m machine) Profiles(settings *config.Settings) []string { return m.host.Offered(settings) }
+
+// Do skips routing: the gateway has judged the caller, and a node never passes a call on.
+func (m machine) Do(ctx context.Context, caller action.Caller, request action.Request, folder *files.Folder) (action.Result, error) {
+	call := &target.Call{Caller: caller, Request: request, Files: folder, Route: action.Route{Target: action.Host}}
+	return m.run(ctx, call, func(*target.Call) error { return nil })
+}

@@ -1,0 +1,73 @@
+package controller
+
+import (
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+)
+
+// settingsCheckEvery is how soon an edited policy reaches browsers that nobody is driving.
+const settingsCheckEvery = time.Second
+
+// Settings returns the settings in force, after reading their files again if these have changed. While the files have
+// an error, it returns that, as does every action, and running browsers keep the last good policy.
+func (c *Controller) Settings() (*config.Settings, error) {
+	if current := c.settings.Load(); !current.Changed() {
+		return current, nil
+	}
+	c.reconfiguring.Lock()
+	defer c.reconfiguring.Unlock()
+	current := c.settings.Load()
+	if !current.Changed() {
+		return current, nil
+	}
+	next, err := current.Reload()
+	if err != nil {
+		return nil, action.Errorf(action.Unavailable, "the settings have changed and cannot be used, so nothing runs until they are mended: %w", err)
+	}
+	c.options.Log.Info("the settings have changed")
+	c.apply(next)
+	return next, nil
+}
+
+// Reconfigure puts other settings in force. A changed policy applies to running browsers before it returns.
+func (c *Controller) Reconfigure(settings *config.Settings) error {
+	if err := settings.Validate(); err != nil {
+		return err
+	}
+	c.reconfiguring.Lock()
+	defer c.reconfiguring.Unlock()
+	if current := c.settings.Load(); settings.StateDir != current.StateDir {
+		return action.Errorf(action.InvalidRequest, "a controller keeps its state directory, %s; make a new one for another", current.StateDir)
+	}
+	c.apply(settings)
+	return nil
+}
+
+func (c *Controller) apply(settings *config.Settings) {
+	for _, warning := range settings.Warnings {
+		c.options.Log.Warn("settings: " + warning)
+	}
+	c.audit.Apply(settings)
+	c.host.Apply(c.life, settings)
+	c.sandboxes.Apply(c.life, settings)
+	c.settings.Store(settings)
+}
+
+func (c *Controller) watchSettings() {
+	ticker := time.NewTicker(settingsCheckEvery)
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-c.life.Done():
+			return
+		case <-ticker.C:
+		}
+		_, err := c.Settings()
+		if err != nil && !failing {
+			c.options.Log.Error(err.Error())
+		}
+		failing = err != nil
+	}
+}
