@@ -1,0 +1,27 @@
+// Command sandbox-browser gives an AI agent a real browser: from a shell, over HTTP or over MCP.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/cli"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/containerd"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/docker"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/kubernetes"
+)
+
+func main() {
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restore) // A second signal does not wait for the drain.
+	os.Exit(cli.Run(ctx, os.Args[1:], cli.Options{Engines: engines, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}))
+}
+
+func engines(settings *config.Settings) []engine.Engine {
+	browser := settings.SandboxFor("").Browser
+	return []engine.Engine{docker.New(docker.Options{}), containerd.New(browser.Containerd), kubernetes.New(browser.Kubernetes)}
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/service"
+)
+
+const outFlag = "out"
+
+func (p *program) fileCommands() []command {
+	return []command{
+		plain(command{usage: "files put <file>", example: "report.pdf", help: "Copy a file into the uploads folder, and print the path to give to upload", run: p.putFile}),
+		plain(command{usage: "files get <path> <file>", example: "/tmp/openclaw/downloads/a.pdf a.pdf", help: "Copy a file that a result named to this machine", run: p.getFile}),
+	}
+}
+
+func (p *program) putFile(ctx *cli.Context) error {
+	client, err := p.client()
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(ctx.Args().First())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return action.Errorf(action.InvalidRequest, "%s is a directory; put one file at a time", file.Name())
+	}
+	path, err := client.SaveUpload(ctx.Context, p.caller(), filepath.Base(file.Name()), file)
+	if err != nil {
+		return err
+	}
+	return p.report(outcome{OK: true, Path: path}, path)
+}
+
+func (p *program) getFile(ctx *cli.Context) error {
+	client, err := p.client()
+	if err != nil {
+		return err
+	}
+	to := ctx.Args().Get(1)
+	if err := p.fetch(ctx.Context, client, ctx.Args().First(), to); err != nil {
+		return err
+	}
+	return p.report(outcome{OK: true, Path: to}, "Saved to "+to)
+}
+
+// fetch replaces the file at to only once all of it has come.
+func (p *program) fetch(ctx context.Context, client *service.Client, path, to string) error {
+	content, err := client.OpenFile(ctx, p.caller(), path)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	partial, err := os.CreateTemp(filepath.Dir(to), ".partial-")
+	if err != nil {
+		return action.Errorf(action.Failed, "cannot write %s: %w; the file is still at %s", to, cmp.Or(errors.Unwrap(err), err), path)
+	}
+	defer os.Remove(partial.Name())
+	_, err = io.Copy(partial, content)
+	if err = errors.Join(err, partial.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), to)
+}
+
+// saveAs serves --out. It reports whether it has also printed the outcome.
+func (p *program) saveAs(ctx context.Context, client *service.Client, result action.Result, to string) (printed bool, err error) {
+	snapshot, isSnapshot := result.Reply.(*action.SnapshotReply)
+	if !isSnapshot {
+		if paths := result.Files(); len(paths) > 0 {
+			own := paths[len(paths)-1] // Downloads that happened meanwhile come first.
+			err, *own = p.fetch(ctx, client, *own, to), to
+		}
+		return false, err
+	}
+	if snapshot.BlockedByDialog {
+		return false, nil
+	}
+	text := snapshot.Snapshot
+	if snapshot.Nodes != nil {
+		if text, err = indented(result); err != nil {
+			return false, err
+		}
+	}
+	if err := os.WriteFile(to, []byte(text+"\n"), 0o600); err != nil {
+		return false, err
+	}
+	return true, p.report(struct {
+		OK        bool   `json:"ok"`
+		Out       string `json:"out"`
+		ImagePath string `json:"imagePath,omitempty"`
+	}{true, to, snapshot.ImagePath}, "Saved to "+to)
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
+)
+
+// visible escapes what a terminal would obey. In JSON the escapes mean the characters that they replace.
+func visible(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func (p *program) print(text string) error {
+	if text == "" {
+		return nil
+	}
+	_, err := fmt.Fprintln(p.Stdout, visible(text))
+	return err
+}
+
+func (p *program) remark(text string) { _, _ = fmt.Fprintln(p.Stderr, visible(text)) }
+
+func (p *program) warn(text string) { p.remark("Warning: " + text) }
+
+func indented(value any) (string, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+// report prints value under --json, and text otherwise.
+func (p *program) report(value any, text string) (err error) {
+	if p.json {
+		if text, err = indented(value); err != nil {
+			return err
+		}
+	}
+	return p.print(text)
+}
+
+// outcome is the JSON of a command that is no action.
+type outcome struct {
+	OK      bool   `json:"ok"`
+	Path    string `json:"path,omitempty"`
+	Stopped *bool  `json:"stopped,omitempty"`
+}
+
+func (p *program) printResult(result action.Result) error {
+	var err error
+	switch {
+	case p.json:
+		err = p.report(result, "")
+	case p.fenced:
+		err = p.print(result.Text())
+	default:
+		err = p.print(result.Terminal())
+		p.printRoute(result.Route)
+	}
+	if err == nil && !result.OK() {
+		return errReported
+	}
+	return err
+}
+
+// printRoute keeps out of standard output, which scripts read.
+func (p *program) printRoute(route action.Route) {
+	if route.Target != "" {
+		p.remark("[" + strings.Join(strings.Fields(string(route.Target)+" "+route.Node+" "+route.Profile), " ") + "]")
+	}
+}
+
+func (p *program) printError(err error) {
+	failure := action.AsError(err)
+	switch {
+	case p.json:
+		_ = p.report(struct {
+			OK bool `json:"ok"`
+			wire.Failure
+		}{Failure: wire.FailureOf(err)}, "")
+		p.remark("Error: " + failure.Terminal())
+	case p.fenced:
+		p.remark(failure.Text())
+	default:
+		p.remark("Error: " + failure.Terminal())
+		p.printRoute(failure.Route)
+	}
+}
+
+// diagnosis is the doctor's screen when no target could be asked.
+func diagnosis(err error) action.Result {
+	failure, reply := action.AsError(err), &action.DoctorReply{}
+	if faulty, ok := errors.AsType[*config.Error](err); ok {
+		for _, problem := range faulty.Problems {
+			reply.Checks = append(reply.Checks, action.Check{
+				ID: "settings", Label: "Settings", Status: action.CheckFail, Summary: problem.String(),
+				FixHint: "correct " + cmp.Or(problem.Key, problem.File) + ", then run: sandbox-browser config check",
+			})
+		}
+	} else {
+		reply.Checks = []action.Check{{ID: "service", Label: "Service", Status: action.CheckFail, Summary: failure.Message}}
+	}
+	return action.Result{Route: failure.Route, Notes: failure.Notes, Reply: reply}
+}

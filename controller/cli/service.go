@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller"
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/service"
+	"github.com/sandboxbrowser/sandbox-browser/controller/mcp"
+)
+
+const (
+	defaultLogLines = 200
+	maxSecretBytes  = 8 << 10
+)
+
+func (p *program) serviceCommands() []command {
+	return []command{
+		plain(command{usage: "serve", example: "--listen 0.0.0.0:18791 --allow-host browser.internal", help: "Run the service in the foreground", run: p.serve, flags: []cli.Flag{
+			textFlag("listen", "`ADDRESS` of the control API. Off loopback it needs a configured secret"),
+			&cli.StringSliceFlag{Name: "allow-host", Usage: "A `NAME` by which clients reach the control API"},
+			&cli.BoolFlag{Name: service.BackgroundFlag, Hidden: true},
+		}}),
+		plain(command{usage: "mcp", example: "--target sandbox --session research", help: "Offer the browser tool over MCP, on standard input and output", run: p.serveMCP}),
+		plain(command{usage: "node", example: "--join CODE", help: "Offer this machine's browsers to a gateway", run: p.runNode, flags: []cli.Flag{
+			textFlag("join", "The `CODE` from nodes invite, or - for standard input. Needed only the first time"),
+		}}),
+		plain(command{usage: "service stop", help: "Let running calls finish, and end the service. Browsers keep running", run: p.stopService}),
+		plain(command{usage: "service logs", example: "--lines 20", help: "Print the end of the service's log", run: p.printLogs, flags: []cli.Flag{
+			&cli.StringFlag{Name: "lines", Usage: "How many lines", Value: strconv.Itoa(defaultLogLines)},
+		}}),
+	}
+}
+
+func (p *program) serve(ctx *cli.Context) error {
+	options := service.Options{
+		Settings: p.settingsOptions(), Engines: p.Engines, Listen: ctx.String("listen"), AllowedHosts: ctx.StringSlice("allow-host"), Log: p.Stderr,
+	}
+	if !ctx.Bool(service.BackgroundFlag) {
+		return service.Serve(ctx.Context, options)
+	}
+	options.Log, options.Starter = nil, p.Stdout
+	if service.Serve(ctx.Context, options) != nil {
+		return errReported
+	}
+	return nil
+}
+
+// serveMCP is a client of the service, so that the model shares its browsers with commands and with other clients.
+func (p *program) serveMCP(ctx *cli.Context) error {
+	client, err := p.client()
+	if err != nil {
+		return err
+	}
+	where, err := action.Request{Target: action.Target(p.target), Params: action.Status{}}.Check()
+	if err != nil {
+		return err
+	}
+	binding := mcp.Binding{Caller: p.caller(), Default: action.Route{Target: where.Target, Node: p.node, Profile: p.profile}}
+	// A token has settled who the caller is.
+	binding.Caller.Sandboxed = p.sandboxed || where.Target == action.Sandbox && p.token == ""
+	err = mcp.New(client).ServeStreams(ctx.Context, p.Stdin, p.Stdout, binding)
+	if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (p *program) runNode(ctx *cli.Context) error {
+	code, err := p.secretArgument(ctx.String("join"))
+	if err != nil {
+		return err
+	}
+	settings, err := config.Load(p.settingsOptions())
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewJSONHandler(p.Stderr, nil))
+	local, err := controller.New(controller.Options{Settings: settings, Log: log})
+	if err != nil {
+		return err
+	}
+	err = controller.RunNode(ctx.Context, local, controller.NodeOptions{JoinCode: code})
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, local.Close())
+}
+
+// secretArgument reads standard input in place of "-", which keeps a secret out of the list of processes.
+func (p *program) secretArgument(given string) (string, error) {
+	if given != "-" {
+		return given, nil
+	}
+	text, err := io.ReadAll(io.LimitReader(p.Stdin, maxSecretBytes))
+	return strings.TrimSpace(string(text)), err
+}
+
+func (p *program) localDataDir() (string, error) {
+	if p.url != "" {
+		return "", action.Errorf(action.InvalidRequest, "this command is for this machine's service; leave out --url and SANDBOX_BROWSER_URL")
+	}
+	return config.DataDir(p.settingsOptions())
+}
+
+func (p *program) stopService(ctx *cli.Context) error {
+	dataDir, err := p.localDataDir()
+	if err != nil {
+		return err
+	}
+	stopped, err := service.Stop(ctx.Context, dataDir)
+	if err != nil {
+		return err
+	}
+	text := "No service was running."
+	if stopped {
+		text = "The service has stopped."
+	}
+	return p.report(outcome{OK: true, Stopped: &stopped}, text)
+}
+
+func (p *program) printLogs(ctx *cli.Context) error {
+	count, err := strconv.Atoi(ctx.String("lines"))
+	if err != nil || count < 1 {
+		return action.Errorf(action.InvalidRequest, "--lines must be a whole number from 1")
+	}
+	dataDir, err := p.localDataDir()
+	if err != nil {
+		return err
+	}
+	lines, crashes, err := service.Logs(dataDir, count)
+	if err != nil {
+		return err
+	}
+	if len(lines) == 0 {
+		p.remark("No service has logged anything in " + dataDir)
+	}
+	if crashes != "" {
+		p.remark("A service has written to its standard error, as one does when it crashes: see " + crashes)
+	}
+	return p.print(strings.TrimSuffix(strings.Join(lines, ""), "\n"))
+}

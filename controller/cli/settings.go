@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+)
+
+func (p *program) settingsCommands() []command {
+	return []command{
+		plain(command{usage: "config check", help: "Print the effective settings, with secrets hidden", run: p.checkSettings}),
+		plain(command{usage: "config init", help: "Write a short commented settings file, if there is none", run: p.initSettings}),
+	}
+}
+
+func (p *program) checkSettings(*cli.Context) error {
+	settings, err := config.Load(p.settingsOptions())
+	if err != nil {
+		return err
+	}
+	for _, warning := range settings.Warnings {
+		p.warn(warning)
+	}
+	p.remark("Read " + cmp.Or(strings.Join(settings.Files(), " and "), "no file: these are the defaults"))
+	text, err := indented(settings)
+	if err != nil {
+		return err
+	}
+	return p.print(text)
+}
+
+func (p *program) initSettings(*cli.Context) error {
+	path, err := config.Init(p.settingsOptions())
+	if err != nil {
+		return err
+	}
+	return p.report(outcome{OK: true, Path: path}, "Wrote "+path)
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokens"
+)
+
+func (p *program) tokenCommands() []command {
+	return []command{
+		plain(command{
+			usage: "token create", example: "--session research --sandboxed --ttl 24h", run: p.createToken,
+			help:  "Print a new token for the caller that --session, --agent and --sandboxed describe",
+			flags: []cli.Flag{textFlag("ttl", "Its `LIFETIME`, such as 90m or 24h. Default: until it is revoked")},
+		}),
+		plain(command{usage: "token list", help: "List the tokens that are in force", run: p.listTokens}),
+		plain(command{usage: "token revoke <id>", example: "3f9c2a7be01d44c8a1f0", help: "End a token. With - as its id, read the token itself from standard input", run: p.revokeToken}),
+	}
+}
+
+func (p *program) createToken(ctx *cli.Context) (err error) {
+	var lifetime time.Duration
+	if ctx.IsSet("ttl") {
+		if lifetime, err = time.ParseDuration(ctx.String("ttl")); err != nil || lifetime < time.Second {
+			return action.Errorf(action.InvalidRequest, "--ttl must be one second or more, written like 30s, 90m or 24h")
+		}
+	}
+	if p.target != "" && !p.sandboxed {
+		p.warn("a token is bound to a caller, not to a target; --sandboxed makes one that keeps to its sandbox")
+	}
+	client, err := p.client()
+	if err != nil {
+		return err
+	}
+	made, err := client.CreateToken(ctx.Context, p.caller(), lifetime)
+	if err != nil {
+		return err
+	}
+	if !p.json {
+		p.remark(describeToken(made.Info) + "\nIt is shown only now. End it with: sandbox-browser token revoke " + made.ID)
+	}
+	return p.report(made, made.Token)
+}
+
+func describeToken(info tokens.Info) string {
+	text := fmt.Sprintf("%s: session %q", info.ID, info.Caller.Session)
+	if info.Caller.Agent != "" {
+		text += fmt.Sprintf(", agent %q", info.Caller.Agent)
+	}
+	if info.Caller.Sandboxed {
+		text += ", sandboxed"
+	}
+	if !info.ExpiresAt.IsZero() {
+		text += ", until " + info.ExpiresAt.Format(time.RFC3339)
+	}
+	return text
+}
+
+func (p *program) listTokens(ctx *cli.Context) error {
+	client, err := p.client()
+	if err != nil {
+		return err
+	}
+	list, err := client.Tokens(ctx.Context)
+	if err != nil {
+		return err
+	}
+	lines := []string{fmt.Sprintf("%d token(s)", len(list.Tokens))}
+	for _, info := range list.Tokens {
+		lines = append(lines, describeToken(info))
+	}
+	return p.report(list, strings.Join(lines, "\n"))
+}
+
+func (p *program) revokeToken(ctx *cli.Context) error {
+	id, err := p.secretArgument(ctx.Args().First())
+	if err != nil {
+		return err
+	}
+	client, err := p.client()
+	if err != nil {
+		return err
+	}
+	revoked, err := client.RevokeToken(ctx.Context, id)
+	if err != nil {
+		return err
+	}
+	return p.report(revoked, "Revoked "+revoked.ID)
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+)
+
+// The sections of the help.
+const (
+	pageSection    = "Pages"
+	browserSection = "Browsers"
+	serviceSection = "Service"
+)
+
+// command is one thing that the program can be told to do.
+type command struct {
+	// usage is its words and arguments, as in "select <ref> <values...>" or "close [targetId]".
+	usage         string
+	help, example string
+	// section is empty for a command that the help leaves out.
+	section string
+	flags   []cli.Flag
+	run     cli.ActionFunc
+}
+
+type argument struct {
+	name           string
+	required, list bool
+}
+
+func parseUsage(usage string) (words []string, arguments []argument) {
+	for word := range strings.FieldsSeq(usage) {
+		if name := strings.Trim(word, "<>[]."); name == word {
+			words = append(words, word)
+		} else {
+			arguments = append(arguments, argument{name: name, required: word[0] == '<', list: strings.Contains(word, "...")})
+		}
+	}
+	return words, arguments
+}
+
+// groupHelp describes the words that only hold other commands.
+var groupHelp = map[string]string{
+	"config":  "Check the settings, or start a settings file",
+	"files":   "Send a file to the service, or fetch one",
+	"sandbox": "List and remove sandboxes",
+	"service": "Stop the service, or read its log",
+	"set":     "Emulate a device, a place or a network",
+	"storage": "Read and change local or session storage",
+	"local":   "Local storage",
+	"session": "Session storage",
+	"token":   "Make and end tokens that are bound to one caller",
+}
+
+func (p *program) commands() []command {
+	var commands []command
+	for _, shape := range actionShapes() {
+		commands = append(commands, p.actionCommand(shape))
+	}
+	return slices.Concat(commands, p.serviceCommands(), p.tokenCommands(), p.fileCommands(), p.settingsCommands(), p.absentCommands(),
+		[]command{p.completionCommand()})
+}
+
+func (p *program) commandTree() *cli.Command {
+	root := &cli.Command{Name: programName, Flags: p.globalFlags()}
+	for _, declared := range p.commands() {
+		words, _ := parseUsage(declared.usage)
+		node := root
+		for depth, word := range words {
+			child := node.Command(word)
+			if child == nil {
+				child = &cli.Command{Name: word, Usage: groupHelp[word], Hidden: declared.section == "", HideHelpCommand: true, OnUsageError: usageError}
+				if depth == 0 {
+					child.Category = declared.section
+				}
+				node.Subcommands = append(node.Subcommands, child)
+			}
+			node = child
+		}
+		node.Usage, node.Flags, node.Action = declared.help, declared.flags, declared.run
+		node.UsageText = programName + " " + declared.usage + " [options]"
+		node.Description = "Example: " + declared.exampleLine()
+	}
+	return root
+}
+
+func (c command) exampleLine() string {
+	words, _ := parseUsage(c.usage)
+	return strings.TrimSpace(programName + " " + strings.Join(words, " ") + " " + c.example)
+}
+
+// plain completes a command that is no action, with a check of the number of its arguments.
+func plain(c command) command {
+	_, arguments := parseUsage(c.usage)
+	run := c.run
+	c.section = cmp.Or(c.section, serviceSection)
+	c.run = func(ctx *cli.Context) error {
+		if ctx.NArg() > len(arguments) {
+			return c.misused("too many arguments")
+		}
+		if ctx.NArg() < len(arguments) && arguments[ctx.NArg()].required {
+			return c.misused(arguments[ctx.NArg()].name + " is required")
+		}
+		return run(ctx)
+	}
+	return c
+}
+
+func (c command) misused(problem string) error {
+	return action.Errorf(action.InvalidRequest, "%s\nUsage:   %s %s\nExample: %s", problem, programName, c.usage, c.exampleLine())
+}
+
+func textFlag(name, help string) cli.Flag { return &cli.StringFlag{Name: name, Usage: help} }
+
+func boolFlag(name, help string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: help, DisableDefaultText: true}
+}

@@ -1,0 +1,218 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokens"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
+	"github.com/sandboxbrowser/sandbox-browser/internal/redact"
+)
+
+const (
+	dialTimeout   = 10 * time.Second
+	maxReplyBytes = 512 << 20
+	// startAllowance is added to an action's time, for a browser that must first be started or approved.
+	startAllowance = 10 * time.Minute
+)
+
+// Client uses a service. Each call has a connection of its own, so none is ever sent twice.
+type Client struct {
+	connect func(context.Context) (*link, error)
+}
+
+// link is a connection to a service that may be given the credential.
+type link struct {
+	*http.ClientConn
+	base       *url.URL
+	credential string
+}
+
+// Remote returns a client of the service at a base URL.
+func Remote(baseURL, credential string) (*Client, error) {
+	base, err := url.Parse(baseURL)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || base.RawQuery != "" {
+		return nil, action.Errorf(action.InvalidRequest, "--url must be an http or https URL with no password or query, such as http://127.0.0.1:18791")
+	}
+	if credential == "" {
+		return nil, action.Errorf(action.InvalidRequest, "--url needs a credential: set SANDBOX_BROWSER_TOKEN to the service's secret or to a token")
+	}
+	return &Client{connect: func(ctx context.Context) (*link, error) {
+		l, err := dial(ctx, base, credential)
+		if err != nil {
+			return nil, action.Errorf(action.Unavailable, "cannot reach the service at %s: %w", redact.String(baseURL), err)
+		}
+		return l, nil
+	}}, nil
+}
+
+func dial(ctx context.Context, base *url.URL, credential string) (*link, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	address := base.Host
+	if base.Port() == "" {
+		address = net.JoinHostPort(base.Hostname(), map[string]string{"http": "80", "https": "443"}[base.Scheme])
+	}
+	conn, err := (&http.Transport{DisableCompression: true}).NewClientConn(ctx, base.Scheme, address)
+	if err != nil {
+		return nil, err
+	}
+	return &link{ClientConn: conn, base: base, credential: credential}, nil
+}
+
+func (l *link) request(ctx context.Context, method, path string, query url.Values, body io.Reader) (*http.Request, error) {
+	address := l.base.JoinPath(path)
+	address.RawQuery = query.Encode()
+	return http.NewRequestWithContext(ctx, method, address.String(), body)
+}
+
+// send returns the body of a reply that reports success. Closing it closes the connection, as a failure does.
+func (l *link) send(ctx context.Context, method, path string, query url.Values, body io.Reader) (_ io.ReadCloser, err error) {
+	defer func() {
+		if err != nil {
+			_ = l.Close()
+		}
+	}()
+	request, err := l.request(ctx, method, path, query, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+l.credential)
+	response, err := l.RoundTrip(request)
+	if err != nil {
+		return nil, lostContact(ctx, err)
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, refusal(response)
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{response.Body, l}, nil
+}
+
+func lostContact(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return action.Errorf(action.AsError(ctx.Err()).Code, "gave up on the service's answer (%w); the action may have run", context.Cause(ctx))
+	}
+	return action.Errorf(action.Interrupted, "lost contact with the service (%w); the action may have run. See `sandbox-browser service logs`", err)
+}
+
+func refusal(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	var failure wire.Failure
+	switch {
+	case json.Unmarshal(body, &failure) == nil && failure.Reason != "":
+		return failure.Err()
+	case response.StatusCode == http.StatusUnauthorized:
+		return action.Errorf(action.Forbidden, "the service refused the credential: it is wrong, expired or revoked; get another with `sandbox-browser token create`")
+	}
+	return action.Errorf(action.Unavailable, "the service answered %s: %.200s", response.Status, strings.TrimSpace(string(body)))
+}
+
+func (c *Client) open(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
+	l, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.send(ctx, method, path, query, body)
+}
+
+func (c *Client) read(ctx context.Context, method, path string, query url.Values, body io.Reader) ([]byte, error) {
+	reply, err := c.open(ctx, method, path, query, body)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Close()
+	data, err := io.ReadAll(io.LimitReader(reply, maxReplyBytes))
+	if err != nil {
+		return nil, lostContact(ctx, err)
+	}
+	return data, nil
+}
+
+func exchange[T any](ctx context.Context, c *Client, method, path string, query url.Values, body io.Reader) (reply T, err error) {
+	data, err := c.read(ctx, method, path, query, body)
+	if err == nil {
+		err = json.Unmarshal(data, &reply)
+	}
+	return reply, err
+}
+
+// Do runs an action.
+func (c *Client) Do(ctx context.Context, caller action.Caller, request action.Request) (action.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, request.Timeout()+startAllowance)
+	defer cancel()
+	fields, err := request.Encode()
+	if err != nil {
+		return action.Result{}, err
+	}
+	query := wire.CallerQuery(caller)
+	query["ignored"] = request.Ignored
+	data, err := c.read(ctx, http.MethodPost, "/actions/"+request.Spec().Name, query, bytes.NewReader(fields))
+	if err != nil {
+		return action.Result{}, err
+	}
+	return request.Spec().DecodeResult(data)
+}
+
+// OpenFile fetches a file that a result named.
+func (c *Client) OpenFile(ctx context.Context, caller action.Caller, path string) (io.ReadCloser, error) {
+	query := wire.CallerQuery(caller)
+	query.Set("path", path)
+	return c.open(ctx, http.MethodGet, "/files", query, nil)
+}
+
+// SaveUpload sends a file, and returns its path on the service's machine.
+func (c *Client) SaveUpload(ctx context.Context, caller action.Caller, name string, content io.Reader) (string, error) {
+	query := wire.CallerQuery(caller)
+	query.Set("name", name)
+	saved, err := exchange[wire.SavedFile](ctx, c, http.MethodPost, "/files", query, content)
+	return saved.Path, err
+}
+
+// CreateToken makes a token for caller. A lifetime of zero does not end.
+func (c *Client) CreateToken(ctx context.Context, caller action.Caller, lifetime time.Duration) (NewToken, error) {
+	order, err := json.Marshal(tokenOrder{Session: caller.Session, Agent: caller.Agent, Sandboxed: caller.Sandboxed, TTLSeconds: int64(lifetime.Seconds())})
+	if err != nil {
+		return NewToken{}, err
+	}
+	return exchange[NewToken](ctx, c, http.MethodPost, "/tokens", nil, bytes.NewReader(order))
+}
+
+// Tokens lists the tokens that are in force.
+func (c *Client) Tokens(ctx context.Context) (TokenList, error) {
+	return exchange[TokenList](ctx, c, http.MethodGet, "/tokens", nil, nil)
+}
+
+// RevokeToken ends a token, given its id or itself.
+func (c *Client) RevokeToken(ctx context.Context, idOrToken string) (RevokedToken, error) {
+	return exchange[RevokedToken](ctx, c, http.MethodPost, "/tokens/revoke", nil, bytes.NewReader(wire.Object(map[string]string{"id": idOrToken})))
+}
+
+// NewToken is a token, shown this once.
+type NewToken struct {
+	OK    bool   `json:"ok"`
+	Token string `json:"token"`
+	tokens.Info
+}
+
+// TokenList describes tokens.
+type TokenList struct {
+	OK     bool          `json:"ok"`
+	Tokens []tokens.Info `json:"tokens"`
+}
+
+// RevokedToken names a token that has ended.
+type RevokedToken struct {
+	OK bool   `json:"ok"`
+	ID string `json:"id"`
+}
