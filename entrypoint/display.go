@@ -116,7 +116,7 @@ func openScreen(children *supervisor, log *slog.Logger) (net.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	screen := &screenConn{Conn: conn, closed: make(chan struct{})}
+	screen := &screenConn{UnixConn: conn.(*net.UnixConn), closed: make(chan struct{})}
 	go func() {
 		<-screen.closed
 		if !closesWithin(server.exited, killDelay) {
@@ -130,12 +130,12 @@ func openScreen(children *supervisor, log *slog.Logger) (net.Conn, error) {
 
 // screenConn tells when it has been closed.
 type screenConn struct {
-	net.Conn
+	*net.UnixConn
 	once   sync.Once
 	closed chan struct{}
 }
 
 func (c *screenConn) Close() error {
 	c.once.Do(func() { close(c.closed) })
-	return c.Conn.Close()
+	return c.UnixConn.Close()
 }

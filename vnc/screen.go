@@ -25,6 +25,7 @@ const (
 	// greetTimeout leaves a person time to type a password.
 	greetTimeout = 2 * time.Minute
 	startTimeout = time.Minute
+	drainTimeout = 5 * time.Second
 	// pingInterval keeps reverse proxies from closing a still screen, and finds
 	// a client that has vanished.
 	pingInterval = 25 * time.Second
@@ -68,11 +69,17 @@ func (open Screen) show(client net.Conn, carry func(screen io.Writer, client io.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer screen.Close()
 		_ = carry(screen, client)
+		// A server that fails to write stops reading, and would miss the release
+		// of a key. So it is told of the end, and heard out.
+		_ = screen.SetDeadline(time.Now().Add(drainTimeout))
+		if half, ok := screen.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
+		}
 	}()
 	_, _ = io.Copy(client, screen)
 	client.Close()
+	_, _ = io.Copy(io.Discard, screen)
 	<-done
 	return nil
 }

@@ -91,7 +91,11 @@ func NewViewer(screen Screen, browser Browser, noVNC fs.FS, log *slog.Logger) *V
 			http.ServeFileFS(w, r, page, "page/"+name)
 		})
 	}
-	library := http.StripPrefix("/novnc", http.FileServerFS(noVNC))
+	files := http.StripPrefix("/novnc", http.FileServerFS(noVNC))
+	library := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "private, max-age=3600")
+		files.ServeHTTP(w, r)
+	})
 	v.routes.Handle("GET /novnc/core/", library)
 	v.routes.Handle("GET /novnc/vendor/", library)
 	v.routes.HandleFunc("POST /session", v.redeem)

@@ -27,7 +27,11 @@ type Options struct {
 	Extra []string
 }
 
-const disableFeatures = "--disable-features="
+const (
+	disableFeatures = "--disable-features="
+	// nowhere has a port that Chromium refuses before it resolves or connects.
+	nowhere = "https://nowhere.invalid:1"
+)
 
 // unusedFeatures cost start-up time, memory or background traffic, and give an
 // agent nothing. The first six each preload browser UI in a renderer.
@@ -59,6 +63,11 @@ var commonFlags = []string{
 	"--disable-field-trial-config",
 	"--disable-sync",
 	"--metrics-recording-only",
+	// No switch turns these services off, and their calls would fill the record
+	// of refusals. Signing in to Google's own sites does not use them.
+	"--gaia-url=" + nowhere,
+	"--gcm-checkin-url=" + nowhere,
+	"--component-updater=url-source=" + nowhere,
 	// An agent drives tabs that nobody looks at.
 	"--disable-background-timer-throttling",
 	"--disable-backgrounding-occluded-windows",

@@ -1,5 +1,3 @@
-import RFB from "./novnc/core/rfb.js";
-
 /**
  * @typedef {object} Control
  * @property {number} revision
@@ -25,7 +23,9 @@ let connected = false;
 let zoomed = false;
 /** @type {Control} */
 let control = { revision: 0, person: false };
-/** @type {RFB | undefined} */
+/** @type {typeof import("./novnc/core/rfb.js").default} */
+let RFB;
+/** @type {InstanceType<typeof RFB> | undefined} */
 let rfb;
 
 /** An answer other than success. Its message is written for the person. */
@@ -198,9 +198,11 @@ addEventListener("hashchange", () => location.reload());
 try {
   await openSession();
   control = await (await call("GET", "control")).json();
+  // After the ticket, which could expire while these forty files cross a slow link.
+  ({ default: RFB } = await import("./novnc/core/rfb.js"));
   listen();
   connectScreen();
   followControl();
 } catch (error) {
-  end(error instanceof Refusal && error.status === 410 ? "This link has been used or has expired" : "This sandbox cannot be reached");
+  end(error instanceof Refusal && error.status === 410 ? "This link has been used or has expired" : "The sandbox did not answer. Try reloading this page");
 }
