@@ -4,6 +4,8 @@ package dockerbed
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"net/netip"
 	"os"
 	"strings"
 	"testing"
@@ -11,6 +13,8 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/client"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
@@ -27,6 +31,8 @@ type Bed struct {
 	API *client.Client
 	// Network is a name that no other test has. The network, and every container on it, is removed after the test.
 	Network string
+
+	images []string
 }
 
 // New fails the test if no engine has been named to it.
@@ -49,6 +55,11 @@ func New(t testing.TB) *Bed {
 		if err := bed.removeNetwork(context.Background()); err != nil {
 			t.Error(err)
 		}
+		for _, name := range bed.images {
+			if _, err := bed.API.ImageRemove(context.Background(), name, image.RemoveOptions{}); err != nil {
+				t.Error(err)
+			}
+		}
 		bed.Engine.Close()
 		bed.API.Close()
 	})
@@ -69,4 +80,44 @@ func (b *Bed) removeNetwork(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// Gateway creates the network, and returns the address at which its containers reach the test.
+func (b *Bed) Gateway(t testing.TB) string {
+	t.Helper()
+	if _, err := b.API.NetworkCreate(t.Context(), b.Network, network.CreateOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	details, err := b.API.NetworkInspect(t.Context(), b.Network, network.InspectOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Docker gives the bridge the subnet's first address, and does not always say so.
+	return netip.MustParsePrefix(details.IPAM.Config[0].Subnet).Addr().Next().String()
+}
+
+// Containers lists the containers on the network, whoever made them.
+func (b *Bed) Containers(t testing.TB) []container.Summary {
+	t.Helper()
+	containers, err := b.API.ContainerList(t.Context(), container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("network", b.Network))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return containers
+}
+
+// Derive returns the name of an image that is the sandbox image with other labels. It is removed after the test.
+func (b *Bed) Derive(t testing.TB, labels map[string]string) string {
+	t.Helper()
+	base, err := b.API.ContainerCreate(t.Context(), &container.Config{Image: b.Image, Labels: labels}, nil, nil, nil, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	name := b.Network + ":" + strings.ToLower(rand.Text()[:6])
+	_, err = b.API.ContainerCommit(t.Context(), base.ID, container.CommitOptions{Reference: name})
+	if err = errors.Join(err, b.API.ContainerRemove(t.Context(), base.ID, container.RemoveOptions{})); err != nil {
+		t.Fatal(err)
+	}
+	b.images = append(b.images, name)
+	return name
 }

@@ -1,0 +1,55 @@
+package flow
+
+import (
+	"testing"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
+)
+
+// Person is someone with an ordinary browser: a second real Chromium, which knows only the link.
+type Person struct {
+	Actor
+	t *testing.T
+}
+
+// NewPerson starts that browser.
+func NewPerson(t *testing.T) Person {
+	t.Helper()
+	address, err := config.ParseURL(testbed.StartChromium(t).URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings := config.Default()
+	settings.StateDir, settings.Service.Files.Dir = t.TempDir(), t.TempDir()
+	settings.Browser.CDPURL = address
+	settings.Browser.SSRFPolicy.AllowedHostnames = []string{"127.0.0.1"}
+	return Person{start(t, settings).Operator(), t}
+}
+
+// Open opens a link in a new tab, and waits until the viewer shows these words.
+func (p Person) Open(link, words string) {
+	p.t.Helper()
+	p.Do(action.Open{URL: link})
+	p.Do(action.Wait{Text: words})
+}
+
+// SignIn fills in the site's login form through the screen: by mouse, by keys, and by a paste.
+func (p Person) SignIn(site *Site) {
+	p.t.Helper()
+	siteSees := func(text string) {
+		p.t.Helper()
+		testbed.Eventually(p.t, "the login form reports "+text, func() bool { return site.Typed() == text })
+	}
+	p.Do(action.Click{Selector: "#screen canvas"})
+	siteSees("selected")
+	for _, key := range typedPassword {
+		p.Do(action.Press{Key: string(key)})
+	}
+	siteSees(typedPassword)
+	p.Do(action.Type{Selector: "#text", Text: pastedPassword, Submit: true})
+	siteSees(Password)
+	p.Do(action.Click{Selector: "[data-key=Enter]"})
+	siteSees("signed in")
+}
