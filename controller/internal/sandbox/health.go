@@ -18,8 +18,8 @@ import (
 const (
 	// startSlack lets the entrypoint, which knows more, report a slow start before we do.
 	startSlack = 5 * time.Second
-	// hangTimeout is how long a browser that has worked may be silent before it is replaced.
-	hangTimeout = 20 * time.Second
+	// defaultHangTimeout is how long a browser that has worked may be silent before it is replaced.
+	defaultHangTimeout = 20 * time.Second
 	// exitTimeout is how long a container that has stopped answering may take to end.
 	exitTimeout = 5 * time.Second
 
@@ -127,7 +127,7 @@ func (b *box) examine(ctx context.Context) {
 }
 
 func (b *box) diagnose() *loss {
-	patience, cancel := context.WithTimeout(b.ctx, hangTimeout)
+	patience, cancel := context.WithTimeout(b.ctx, b.t.hangTimeout)
 	defer cancel()
 	if b.answers(patience) {
 		return nil

@@ -31,10 +31,11 @@ const defaultIdleAfter = 5 * time.Minute
 
 // Target implements [target.Target].
 type Target struct {
-	env       target.Env
-	engines   map[string]engine.Engine
-	settings  atomic.Pointer[config.Settings]
-	idleAfter time.Duration
+	env      target.Env
+	engines  map[string]engine.Engine
+	settings atomic.Pointer[config.Settings]
+	// Tests shorten these two.
+	idleAfter, hangTimeout time.Duration
 
 	// ctx ends at Close. Work that several callers share runs under it, and is counted in background.
 	ctx        context.Context
@@ -69,7 +70,7 @@ func New(env target.Env, engines []engine.Engine) *Target {
 
 func newTarget(env target.Env, engines []engine.Engine) *Target {
 	t := &Target{
-		env: env, engines: map[string]engine.Engine{}, idleAfter: defaultIdleAfter, room: newRoom(),
+		env: env, engines: map[string]engine.Engine{}, idleAfter: defaultIdleAfter, hangTimeout: defaultHangTimeout, room: newRoom(),
 		sweepWanted: make(chan struct{}, 1), refillWanted: make(chan struct{}, 1), viewerLookups: rate.NewLimiter(5, 20),
 		boxes: map[string]*box{}, current: map[scope]*box{}, notices: map[scope]notice{}, used: map[string]bool{},
 	}

@@ -34,6 +34,7 @@ const (
 type Site struct {
 	// URL is the site as a sandbox reaches it.
 	URL  string
+	Host string
 	Port int
 
 	connections atomic.Int64
@@ -48,7 +49,7 @@ func NewSite(t testing.TB, host string) *Site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Site{Port: listener.Addr().(*net.TCPAddr).Port}
+	s := &Site{Host: host, Port: listener.Addr().(*net.TCPAddr).Port}
 	s.URL = "http://" + net.JoinHostPort(host, strconv.Itoa(s.Port))
 	s.typed.Store("")
 	s.uploaded.Store("")
