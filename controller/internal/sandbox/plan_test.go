@@ -33,7 +33,7 @@ func TestNamesAreValidAndApartForAnyText(t *testing.T) {
 // A change here would orphan every stored profile.
 func TestStoredNamesNeverChange(t *testing.T) {
 	s := scope{kind: config.ScopeAgent, agent: "main"}
-	if got := s.key() + " " + volumeName("owner", s); got != "GOLDEN" {
+	if got := s.key() + " " + volumeName("owner", s); got != "798f86dcd17b840ca1fd49a547e07f3b sandbox-browser-profile-02926b8513f794f9a4fdb0273f8b659b" {
 		t.Error(got)
 	}
 }
