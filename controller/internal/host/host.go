@@ -120,24 +120,19 @@ func drive(ctx context.Context, call *target.Call, b browser) (action.Reply, err
 	if !isStart && spec.Scope != action.ScopePage {
 		return nil, action.Errorf(action.Unsupported, "%s is not offered on the host; use the sandbox target", spec.Name)
 	}
-	if m, ok := b.(*managed); ok && !isStart {
-		if running, _ := m.running(); !running {
-			if _, ok := call.Request.Params.(action.Tabs); ok {
-				return &action.TabsReply{Tabs: []action.Tab{}}, nil
-			}
-			if _, isOpen := call.Request.Params.(action.Open); call.Request.TargetID != "" && !isOpen {
-				return nil, action.Errorf(action.NotRunning, "the browser of profile %q is not running, so it has no tabs; open a URL to start it", m.name)
-			}
-		}
-	}
 	pages, err := b.connect(ctx, call)
-	if err != nil {
-		return nil, err
-	}
-	if isStart {
+	var reply action.Reply
+	switch {
+	case err != nil:
+	case isStart:
 		return b.status(ctx)
+	default:
+		reply, err = pages.Do(ctx, call)
 	}
-	return pages.Do(ctx, call)
+	if _, isTabs := call.Request.Params.(action.Tabs); isTabs && errors.Is(err, errNoBrowser) {
+		return &action.TabsReply{Tabs: []action.Tab{}}, nil
+	}
+	return reply, err
 }
 
 // browser returns a profile's browser, which need not be running.

@@ -182,6 +182,9 @@ func (m *managed) adoptOrLaunch(ctx context.Context, call *target.Call, headless
 		earlier.awaitEnd(ctx, signalGrace) // a browser that is ending has lost its arguments, but holds its port
 	}
 
+	if !callsForLaunch(call.Request) {
+		return nil, notRunning(p)
+	}
 	launched, err := m.launch(ctx, p, headless)
 	if err != nil {
 		return nil, err
@@ -193,6 +196,23 @@ func (m *managed) adoptOrLaunch(ctx context.Context, call *target.Call, headless
 		return nil, err
 	}
 	return m.attach(ctx)
+}
+
+// callsForLaunch is false for a request about tabs that a new browser would not have.
+func callsForLaunch(r action.Request) bool {
+	switch r.Params.(type) {
+	case action.Start, action.Open:
+		return true
+	case action.Tabs, action.Close:
+		return false
+	}
+	return r.TargetID == ""
+}
+
+var errNoBrowser = errors.New("is not running, so it has no tabs")
+
+func notRunning(p profile) error {
+	return action.Errorf(action.NotRunning, "the browser of profile %q %w; open a URL to start it", p.name, errNoBrowser)
 }
 
 // resume puts the proxy back under a browser that an earlier service launched. No call has reached m yet.
@@ -260,7 +280,7 @@ func (m *managed) dial(ctx context.Context) (*cdp.Conn, error) {
 	r, p := m.held, m.profile
 	m.mu.Unlock()
 	if !r.alive() {
-		return nil, action.Errorf(action.NotRunning, "the browser of profile %q has ended; the next action starts it again", p.name)
+		return nil, notRunning(p)
 	}
 	conn, err := r.dial(ctx)
 	if err != nil {
