@@ -57,6 +57,7 @@ func NewDirectAttached(t testing.TB, adjust ...func(*page.Options)) *Direct {
 }
 
 func newDirect(t testing.TB) (*Direct, netpolicy.Policy) {
+	testbed.RequireIsolation(t)
 	d := &Direct{Settings: config.Default(), Caller: action.Caller{Session: action.MainSession, Agent: action.MainSession, Operator: true}}
 	d.Settings.Service.Files.Dir = t.TempDir()
 	d.Browser = &Browser{Driver: d, Site: NewSite(t, Hosts{}), UploadsDir: filepath.Join(d.Settings.Service.Files.Dir, "uploads")}

@@ -5,3 +5,5 @@ import (
 )
 
 func TestBehindTheProxy(t *testing.T) { Run(t, NewDirect(t).Browser) }
+
+func TestAttached(t *testing.T) { Run(t, NewDirectAttached(t).Browser) }
