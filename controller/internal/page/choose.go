@@ -23,9 +23,13 @@ func (b *Browser) sortedTabsLocked() []*tab {
 func (r *run) chooseTab(ctx context.Context) (*tab, error) {
 	r.mu.Lock()
 	t, err := r.findTabLocked(r.request.TargetID)
-	// Loading another page over a person's own would lose what they have in it.
-	if t != nil && r.request.TargetID == "" && r.mode.leaves && r.options.Guard != nil && !t.driven && t.url != blankURL {
-		t = nil
+	if t != nil && r.request.TargetID == "" && !t.driven {
+		// Loading another page over a person's own would lose what they have in it.
+		persons := r.mode.leaves && r.options.Guard != nil && t.url != blankURL
+		anyWillDo := !r.mode.leaves && !r.mode.readsPage
+		if persons || anyWillDo && t.hiddenLocked() {
+			t = nil
+		}
 	}
 	r.mu.Unlock()
 	if t != nil || err != nil {

@@ -35,10 +35,17 @@ type dialogs struct {
 	armedUntil time.Time
 }
 
-func (d *dialogs) state() *action.BrowserState {
+func (t *tab) dialogStateLocked() *action.BrowserState {
+	d := &t.dialogs
 	lists := action.DialogLists{Pending: []action.DialogInfo{}, Recent: append([]action.DialogInfo{}, d.recent...)}
 	if d.open != nil {
 		lists.Pending = append(lists.Pending, *d.open)
+	}
+	if t.hiddenLocked() { // It can be answered, but not read.
+		for i := range lists.Pending {
+			lists.Pending[i].Message, lists.Pending[i].DefaultValue = "", ""
+		}
+		lists.Recent = []action.DialogInfo{}
 	}
 	return &action.BrowserState{Dialogs: lists}
 }
@@ -155,6 +162,6 @@ var answeringDialog = mode{onTab: true, needsRenderer: true, settles: true}
 
 func listDialogs(_ context.Context, r *run, _ action.Dialogs) (*action.DialogsReply, error) {
 	reply := &action.DialogsReply{}
-	reply.BrowserState = read(r.Browser, r.tab.dialogs.state)
+	reply.BrowserState = read(r.Browser, r.tab.dialogStateLocked)
 	return reply, nil
 }

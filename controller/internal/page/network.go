@@ -179,6 +179,9 @@ func responseBody(ctx context.Context, r *run, p action.ResponseBody) (*action.R
 		return nil, err
 	}
 
+	if err := r.checkReadable(ctx); err != nil {
+		return nil, err
+	}
 	body, err := cdp.Call(ctx, found.session, network.GetResponseBody, network.GetResponseBodyParams{RequestID: found.id})
 	if _, refused := errors.AsType[*cdp.Error](err); refused {
 		return nil, action.Errorf(action.Failed, "the browser did not keep that response's body: it keeps up to %d MiB, while the page that asked for it lives", responseBufferBytes>>20)

@@ -125,7 +125,7 @@ func (r *run) checkReadable(ctx context.Context) error {
 	switch {
 	case !t.hiddenLocked():
 		return nil
-	case !r.mode.needsRenderer && r.page.document.unreachable:
+	case !r.mode.needsRenderer && r.page != nil && r.page.document.unreachable:
 		return nil // The browser's error page holds nothing of that site's, and the logs say why it is there.
 	case originOf(t.url) == "":
 		return action.Errorf(action.NavigationBlocked, "tab %s is not at an http or https address, so it cannot be read or driven; navigate it, or use another tab", t.name())

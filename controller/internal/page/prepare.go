@@ -14,6 +14,12 @@ const replayPatience = time.Second
 
 // prepare attaches to the run's tab, and waits until it is fit for the run's mode.
 func (r *run) prepare(ctx context.Context) error {
+	// Attaching would put a person's tab under the policy, only for the agent to be refused it.
+	if !r.mode.leaves && !read(r.Browser, func() bool { return r.tab.driven }) {
+		if err := r.checkReadable(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.attach(ctx); err != nil {
 		return err
 	}

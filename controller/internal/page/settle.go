@@ -197,7 +197,7 @@ func (r *run) report(ctx context.Context, reply *action.PageReply) {
 		t := r.tab
 		reply.TargetID, reply.TabID, reply.URL, reply.TabClosed = string(t.id), t.name(), t.summaryLocked().URL, t.closed
 		if holder := t.dialogHolderLocked(); holder != nil {
-			reply.BlockedByDialog, reply.BrowserState = true, holder.dialogs.state()
+			reply.BlockedByDialog, reply.BrowserState = true, holder.dialogStateLocked()
 		}
 		// A log or a wait can run beside an action, and must not take away what that action is about to report.
 		if !r.hasTurn && (len(t.turn) > 0 || !r.mode.needsRenderer) {

@@ -58,7 +58,7 @@ func TestSharingABrowserWithAPerson(t *testing.T) {
 		if !slices.Contains(d.Site.Seen(), "still") {
 			t.Error("the person's tab lost its network")
 		}
-		if text := own.Do(t, action.Cookies{}).Terminal(); strings.Contains(text, "canary") {
+		if text := d.Tab("").Do(t, action.Cookies{}).Terminal(); strings.Contains(text, "canary") {
 			t.Errorf("cookies: %s", text)
 		}
 	})
