@@ -4,8 +4,9 @@
  * @param {{bodies: string[], truthOnly: boolean, maxSize: number}} order The first body that compiles is run.
  * @returns {Promise<{value?: unknown, syntax?: string, thrown?: string, tooLarge?: boolean}>}
  */
-async function ({ bodies, truthOnly, maxSize }) {
+async function (order) {
   "use strict";
+  const { bodies, truthOnly, maxSize } = order;
   const AsyncFunction = (async () => {}).constructor;
   let run, syntax;
   for (let i = 0; !run && i < bodies.length; i++) {
