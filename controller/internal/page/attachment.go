@@ -44,6 +44,10 @@ type attachment struct {
 	remote   map[protocol.FrameID]*remoteFrame
 	inFlight map[network.RequestID]*request
 	document document
+	// announced is set once the page has reported a navigation, and so its URL.
+	announced bool
+	// watched is set once the main frame's document has watchScript.
+	watched bool
 
 	networkBusyAt time.Time
 	// A page announces a new tab or a download before the browser has made it. These say how long to expect one.
@@ -92,9 +96,8 @@ func (a *attachment) watchFramesLocked(s *cdp.Session) (intercepting *cdp.Pendin
 
 	listen(a.tab.browser, s, runtime.BindingCalled.Method, func(*cdp.Empty) { a.expectDownloadLocked() })
 	cdp.Post(s, runtime.AddBinding, runtime.AddBindingParams{Name: downloadBinding, ExecutionContextName: worldName})
-	cdp.Post(s, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{
-		Source: watchScript, WorldName: worldName, RunImmediately: new(true),
-	})
+	// Not with runImmediately, which crashes a renderer whose frame is about to commit.
+	cdp.Post(s, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: watchScript, WorldName: worldName})
 	// A background tab otherwise has no focus, slow timers and no frames.
 	cdp.Post(s, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	a.tab.emulation.apply(s, s == a.session)

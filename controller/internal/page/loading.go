@@ -75,13 +75,14 @@ func (a *attachment) frameLocked(id protocol.FrameID) *frame {
 }
 
 type frameEvent struct {
-	FrameID        protocol.FrameID `json:"frameId"`
-	URL            string           `json:"url"`
-	Name           string           `json:"name"`
-	Reason         string           `json:"reason"`
-	Disposition    string           `json:"disposition"`
-	Delay          float64          `json:"delay"`
-	NavigationType string           `json:"navigationType"`
+	FrameID        protocol.FrameID  `json:"frameId"`
+	LoaderID       protocol.LoaderID `json:"loaderId"`
+	URL            string            `json:"url"`
+	Name           string            `json:"name"`
+	Reason         string            `json:"reason"`
+	Disposition    string            `json:"disposition"`
+	Delay          float64           `json:"delay"`
+	NavigationType string            `json:"navigationType"`
 }
 
 func (a *attachment) watchLoadingLocked(s *cdp.Session) {
@@ -112,7 +113,7 @@ func (a *attachment) watchLoadingLocked(s *cdp.Session) {
 			f.enter(idle)
 		}
 		if url := clip(e.URL, maxURLBytes); f == a.main && url != a.tab.url {
-			a.tab.url, a.tab.navigated = url, true
+			a.tab.url, a.tab.navigated, a.announced = url, true, true
 		}
 	})
 	onFrame(cdppage.LifecycleEvent.Method, a.progressLocked)
@@ -151,6 +152,11 @@ func (a *attachment) requestedLocked(f *frame, e *frameEvent) {
 }
 
 func (a *attachment) progressLocked(f *frame, e *frameEvent) {
+	// A renderer that gets our set-up only after a commit does not report that commit.
+	if q := f.request; f.phase == started && q != nil && q.loader == e.LoaderID && e.Name != "init" {
+		a.committedLocked(&cdppage.EventFrameNavigated{Frame: &protocol.Frame{ID: e.FrameID, LoaderID: e.LoaderID, URL: q.URL}})
+		a.watched = a.watched && f != a.main
+	}
 	switch e.Name {
 	case "DOMContentLoaded":
 		if f.phase == committed {
@@ -188,6 +194,7 @@ func (a *attachment) committedLocked(e *cdppage.EventFrameNavigated) {
 	t := a.tab
 	t.url = clip(cmp.Or(e.Frame.UnreachableURL, e.Frame.URL+e.Frame.URLFragment), maxURLBytes)
 	t.navigated, t.crashed, t.stuck = true, false, false
+	a.announced, a.watched = true, !restored
 	a.document = document{committedAt: time.Now(), parsed: restored, loaded: restored, unreachable: e.Frame.UnreachableURL != ""}
 	if q := f.request; q != nil && q.loader == e.Frame.LoaderID {
 		a.document.status, a.document.failure = q.Status, q.FailureText

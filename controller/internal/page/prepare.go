@@ -6,11 +6,13 @@ import (
 	"errors"
 	"time"
 
+	"github.com/chromedp/cdproto/runtime"
+
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
 )
 
-// replayPatience bounds the wait for a tab's past, for an action that can do without its renderer.
-const replayPatience = time.Second
+// setUpPatience bounds the wait for a new session's set-up, for an action that can do without the renderer.
+const setUpPatience = 2 * time.Second
 
 // prepare attaches to the run's tab, and waits until it is fit for the run's mode.
 func (r *run) prepare(ctx context.Context) error {
@@ -23,25 +25,47 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.attach(ctx); err != nil {
 		return err
 	}
-	if err := read(r.Browser, r.obstacleLocked); err != nil || r.mode.leaves {
+	if err := read(r.Browser, r.obstacleLocked); err != nil {
 		return err
 	}
-	if !r.mode.needsRenderer {
-		ctx, cancel := context.WithTimeout(ctx, replayPatience)
-		defer cancel()
-		_ = answered(ctx, r.page.ready)
-	} else if err := answered(ctx, r.page.ready); err != nil {
+	if err := r.awaitSetUp(ctx); err != nil || !r.mode.readsPage {
 		return err
-	}
-	if !r.mode.readsPage {
-		return nil
 	}
 	if r.mode.needsRenderer {
 		if err := cmp.Or(r.checkGuarded(ctx), r.awaitDocument(ctx)); err != nil {
 			return err
 		}
 	}
+	if r.mode.settles {
+		r.watchFoundDocument(ctx)
+	}
 	return r.checkReadable(ctx)
+}
+
+// awaitSetUp also holds back a navigation, whose first events would be lost if it overtook the set-up.
+func (r *run) awaitSetUp(ctx context.Context) error {
+	// A tab that we have just made is slow only because its renderer is starting.
+	isNew := read(r.Browser, func() bool { return r.tab.owner != "" && r.tab.url == blankURL && r.tab.opener == nil })
+	if r.mode.needsRenderer && !r.mode.leaves || isNew {
+		return answered(ctx, r.page.ready)
+	}
+	brief, cancel := context.WithTimeout(ctx, min(setUpPatience, r.timeout/4))
+	defer cancel()
+	if answered(brief, r.page.ready) != nil {
+		r.locked(func() { r.tab.stuck = true })
+	}
+	return context.Cause(ctx)
+}
+
+// watchFoundDocument gives watchScript to a document that was there before we attached.
+func (r *run) watchFoundDocument(ctx context.Context) {
+	if read(r.Browser, func() bool { return r.page.watched }) {
+		return
+	}
+	if world, err := startWorld(ctx, r.page.session, r.page.mainFrameID()).Wait(ctx); err == nil {
+		cdp.Post(r.page.session, runtime.Evaluate, runtime.EvaluateParams{Expression: watchScript, ContextID: world.ExecutionContextID})
+		r.locked(func() { r.page.watched = true })
+	}
 }
 
 func (r *run) attach(ctx context.Context) error {

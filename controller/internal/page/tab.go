@@ -74,11 +74,11 @@ func newTab(b *Browser, id cdptarget.ID, number int) *tab {
 
 func (t *tab) name() string { return "t" + strconv.Itoa(t.number) }
 
-// describeLocked takes the browser's word for the URL only until the page gives its own: while a navigation is under
-// way, the browser names where it is going.
+// describeLocked takes the browser's word for the URL only until the page gives its own, which is in step with the
+// page's other events.
 func (t *tab) describeLocked(info *cdptarget.Info) {
 	t.title = clip(info.Title, maxTitleBytes)
-	if t.attachment == nil {
+	if t.attachment == nil || !t.attachment.announced {
 		t.url = clip(cmp.Or(info.URL, blankURL), maxURLBytes)
 	}
 }

@@ -104,6 +104,11 @@ func (b *Browser) closeTab(ctx context.Context, conn *cdp.Conn, t *tab) error {
 	last := true
 	b.locked(func() {
 		t.closing = true
+		// Chromium itself crashes if a tab closes while a session holds a dialog of one of its frames.
+		if t.dialogs.open != nil {
+			t.answerLocked(action.Dialog{}, "agent")
+			cdp.Post(conn.Browser(), cdptarget.DetachFromTarget, cdptarget.DetachFromTargetParams{SessionID: t.attachment.session.ID()})
+		}
 		for _, other := range b.tabs {
 			last = last && other.closing
 		}

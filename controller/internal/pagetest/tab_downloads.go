@@ -56,7 +56,7 @@ func init() {
 		file := b.Site.attachment("report.txt", "the report")
 		start := b.Site.Main + b.Site.Page(`<a id=link href=`+file+`>link</a> <a id=tab target=_blank href=`+file+`>tab</a>
 			<a id=attribute download=report.txt href=`+b.Site.slowPage("the report")+`>attribute</a>
-			<button id=blob onclick="Object.assign(document.createElement('a'), {download: 'report.txt', href: URL.createObjectURL(new Blob(['the report']))}).click()">blob</button>`)
+			<button id=blob onclick="Object.assign(document.createElement('a'), {download: 'report.txt', href: window.URL.createObjectURL(new Blob(['the report']))}).click()">blob</button>`)
 		tab := b.Open(t, start)
 		paths := map[string]bool{}
 		for _, id := range []string{"link", "tab", "attribute", "blob"} {

@@ -19,7 +19,7 @@ func init() {
 		tab := b.Open(t, "/plain.html")
 		for _, address := range []string{
 			"file://" + canary, " FILE:" + canary, "fi\tle://" + canary, canary, "view-source:file://" + canary, "view-source:" + b.Site.Main,
-			"data:text/html,x", "javascript:1", "chrome://version", "about:version", "blob:" + b.Site.Main + "/x",
+			"data:text/html,x", "javascript:void 0", "chrome://version", "about:version", "blob:" + b.Site.Main + "/x",
 			strings.Replace(b.Site.Main, "//", "//ada:secret@", 1),
 		} {
 			tab.FailWith(t, action.Navigate{URL: address}, action.NavigationBlocked)
