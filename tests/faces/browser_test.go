@@ -19,11 +19,10 @@ func TestEachFaceDrivesTheBrowser(t *testing.T) {
 	site := newLibrary(t)
 	u := testbed.NewUser(t, settings(t, ""))
 	u.Run("start")
-	for name, face := range map[string]func(*testing.T, *testbed.User, *library){
-		"CLI": driveByCLI, "HTTP": driveByHTTP, "Go MCP client": driveByGoClient, "TypeScript MCP client": driveByTypeScriptClient,
-	} {
-		t.Run(name, func(t *testing.T) { face(t, u, site) })
-	}
+	driveByCLI(t, u, site)
+	driveByHTTP(t, u, site)
+	driveByGoClient(t, u, site)
+	driveByTypeScriptClient(t, u, site)
 	metrics := controlAPI(t, u, secret).expect(http.StatusOK, "GET /metrics", "")
 	for _, want := range []string{
 		`sandbox_browser_action_seconds_count{action="start"} 1`, `sandbox_browser_nodes{state="online"} 0`, "sandbox_browser_sandbox_start_seconds_count 0",
