@@ -30,6 +30,14 @@ const (
 	lockPatience = 5 * time.Second
 )
 
+// preferences keep Chromium from remembering what a person types into forms,
+// which it would later fill in for the agent.
+const preferences = `{
+	"credentials_enable_service": false,
+	"autofill": {"profile_enabled": false, "credit_card_enabled": false},
+	"profile": {"password_manager_leak_detection": false}
+}`
+
 type formatRecord struct {
 	Version int `json:"version"`
 }
@@ -46,7 +54,7 @@ func openProfile(ctx context.Context, s settings, log *slog.Logger) (string, err
 		if err := checkFormat(s.profileVolume); err != nil {
 			return "", err
 		}
-		if err := errors.Join(makeWritable(dir), chromium.PrepareProfile(dir)); err != nil {
+		if err := makeWritable(dir); err != nil {
 			return "", err
 		}
 	case s.managed():
@@ -58,6 +66,12 @@ func openProfile(ctx context.Context, s settings, log *slog.Logger) (string, err
 	cleared, err := chromium.ClearStaleLock(dir)
 	if cleared {
 		log.Info("cleared a profile lock that had no live owner")
+	}
+	if err == nil {
+		err = chromium.SeedPreferences(dir, preferences)
+	}
+	if err == nil && s.profileVolume != "" {
+		err = chromium.PrepareProfile(dir)
 	}
 	return dir, err
 }

@@ -61,6 +61,8 @@ func Run(log *slog.Logger) int {
 	// PID 1 is not sent a signal for which it has no handler yet.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	// Chromium has our uid, and whoever drives it could open /proc/1/environ.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	s, err := readSettings(os.Getenv)
 	if err != nil {
 		logLines(log, err)

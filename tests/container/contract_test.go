@@ -159,7 +159,7 @@ func TestContract(t *testing.T) {
 		if soft, err := strconv.Atoi(strings.Fields(limits)[3]); err != nil || soft > 16384 {
 			t.Errorf("x11vnc would walk all these descriptors: %s", limits)
 		}
-		visible := s.processes(t) + s.logs(t) + s.shell(t, `cat /proc/`+s.firstPID(t, "x11vnc")+`/environ`)
+		visible := s.processes(t) + s.logs(t) + s.shell(t, `cat /proc/`+s.firstPID(t, "x11vnc")+`/environ /proc/1/environ`)
 		wantText(t, visible, "x11vnc -inetd", "DISPLAY=:1")
 		if strings.Contains(visible, password) || strings.Contains(visible, s.cdpToken) {
 			t.Errorf("a secret shows in:\n%s", visible)

@@ -79,7 +79,7 @@ func TestStartsAgainAfterAKill(t *testing.T) {
 
 func TestEndsCleanlyWithItsLastWindow(t *testing.T) {
 	s := newBed(t).start(t).awaitReady(t)
-	// Chromium may be gone before it answers.
+	// Not through the relay, which may be gone before it answers.
 	s.shell(t, `exec 3<>/dev/tcp/127.0.0.1/9223; printf 'GET /json/close/`+s.tabs(t)[0].ID+` HTTP/1.1\r\n\r\n' >&3; head -1 <&3`)
 	if code := s.exitCode(t); code != 0 {
 		t.Errorf("exit code = %d", code)

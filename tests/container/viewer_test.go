@@ -33,6 +33,17 @@ func clickScreen(t *testing.T, viewer tab, x, y int) {
 	viewer.do(t, chromedp.MouseClickXY(point[0], point[1]))
 }
 
+// shortcut presses a letter with Control.
+func shortcut(t *testing.T, viewer tab, letter rune) {
+	t.Helper()
+	for _, kind := range []input.DispatchKeyEventType{"rawKeyDown", "keyUp"} {
+		_, err := chromedp.Call(viewer.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+			Type: kind, Modifiers: 2, Key: strings.ToLower(string(letter)), Code: "Key" + string(letter), WindowsVirtualKeyCode: int64(letter),
+		})
+		must(t, err)
+	}
+}
+
 // keepScreenshot saves one where `go test -artifacts` keeps it for a person to look at.
 func keepScreenshot(t *testing.T, viewer tab, name string) {
 	t.Helper()
@@ -127,7 +138,7 @@ func TestViewer(t *testing.T) {
 	})
 
 	t.Run("a person signs in and hands back", func(t *testing.T) {
-		const reason = "Please sign in, so that I can renew your <b>books</b>."
+		const reason = "Please sign in, so that I can renew your books."
 		_, err := s.admin.Handoff(b.ctx, admin.HandoffRequest{Reason: reason})
 		must(t, err)
 		viewer.untilText(t, reason)
@@ -150,9 +161,14 @@ func TestViewer(t *testing.T) {
 		must(t, err)
 		viewer.do(t, chromedp.Click(chromedp.ID("insert")), chromedp.Click(chromedp.CSS("[data-key=Tab]")))
 		site.await(t, "name=Ada 李雷")
+		viewer.do(t, chromedp.SendKeys(chromedp.ID("text"), "-copied"))
+		shortcut(t, viewer, 'A')
+		shortcut(t, viewer, 'X')
 		clickScreen(t, viewer, 700, 440)
 		viewer.do(t, chromedp.KeyEvent("s3Cret!"))
 		site.await(t, "password=s3Cret!")
+		shortcut(t, viewer, 'V')
+		site.await(t, "password=s3Cret!-copied")
 		keepScreenshot(t, viewer, "handoff")
 
 		viewer.do(t, chromedp.Click(chromedp.CSS("[data-key=Enter]")))
@@ -197,8 +213,15 @@ func TestViewer(t *testing.T) {
 		s.awaitOutcome(t)
 	})
 
-	t.Run("an abandoned handoff times out", func(t *testing.T) {
-		_, err := s.admin.Handoff(b.ctx, admin.HandoffRequest{Reason: "Anybody?", Timeout: 300 * time.Millisecond})
+	t.Run("a reason stays text, and an abandoned handoff times out", func(t *testing.T) {
+		const markup = "<b>Anybody</b> &amp; <script>"
+		_, err := s.admin.Handoff(b.ctx, admin.HandoffRequest{Reason: markup})
+		must(t, err)
+		viewer.untilText(t, markup)
+		viewer.do(t, chromedp.Click(chromedp.ID("hand-back")))
+		s.awaitOutcome(t)
+
+		_, err = s.admin.Handoff(b.ctx, admin.HandoffRequest{Timeout: 300 * time.Millisecond})
 		must(t, err)
 		if handoff := s.awaitOutcome(t); handoff.Outcome != admin.OutcomeTimedOut {
 			t.Errorf("handoff = %+v", handoff)
@@ -206,6 +229,9 @@ func TestViewer(t *testing.T) {
 		viewer.untilText(t, "control went back to the agent")
 	})
 
+	if kept := s.shell(t, `cd /tmp/openclaw-home/.chrome/Default && grep -l -e 李雷 -e s3Cret "Web Data"* "Login Data"*`); kept != "" {
+		t.Errorf("Chromium remembers what the person typed: %s", kept)
+	}
 	viewer.do(t, chromedp.Navigate("about:blank"))
 	eventually(t, func() error {
 		status, err := s.admin.Status(b.ctx)

@@ -168,6 +168,9 @@ function listen() {
   element("zoom").addEventListener("click", () => {
     zoomed = !zoomed;
     render();
+    // Forms sit in the middle, and noVNC has no public call to pan.
+    const display = rfb?._display;
+    if (zoomed) display?.viewportChangePos((display.width - element("screen").clientWidth) / 2, 0);
   });
   element("typing").addEventListener("submit", async (event) => {
     event.preventDefault();

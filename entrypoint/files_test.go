@@ -1,0 +1,61 @@
+//go:build linux
+
+package entrypoint
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/iotest"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+)
+
+func newStore(t *testing.T) *fileStore {
+	store := newFileStore(t.TempDir())
+	must(t, store.reset())
+	return store
+}
+
+func TestDiskThatFillsMidwayLeavesNoFile(t *testing.T) {
+	store := newStore(t)
+	_, err := store.upload("a", 10, io.MultiReader(strings.NewReader("half"), iotest.ErrReader(syscall.ENOSPC)))
+	if left, _ := os.ReadDir(store.uploadDir); admin.CodeOf(err) != admin.CodeDiskFull || len(left) > 0 {
+		t.Errorf("error = %v, left %v", err, left)
+	}
+}
+
+func TestOldestUploadMakesRoom(t *testing.T) {
+	store := newStore(t)
+	var files []admin.File
+	for range maxUploads + 1 {
+		file, err := store.upload("same name", 0, strings.NewReader(""))
+		must(t, err)
+		files = append(files, file)
+	}
+	_, first := os.Stat(files[0].Path)
+	if _, second := os.Stat(files[1].Path); first == nil || second != nil {
+		t.Errorf("the first upload: %v; the second: %v", first, second)
+	}
+}
+
+func TestOnlyPlainDownloadsLeave(t *testing.T) {
+	store := newStore(t)
+	in := func(name string) string { return filepath.Join(store.downloadDir, name) }
+	must(t, os.WriteFile(in("../canary"), nil, 0o600))
+	must(t, os.Symlink("../canary", in("link")))
+	must(t, syscall.Mkfifo(in("pipe"), 0o600))
+	must(t, os.WriteFile(in("huge"), nil, 0o600))
+	must(t, os.Truncate(in("huge"), admin.MaxFileSize+1))
+	for name, want := range map[string]admin.Code{
+		"../canary": admin.CodeInvalid, "..": admin.CodeInvalid, "": admin.CodeInvalid,
+		"link": admin.CodeNotFound, "pipe": admin.CodeNotFound, "huge": admin.CodeTooLarge,
+	} {
+		if _, err := store.openDownload(name); admin.CodeOf(err) != want {
+			t.Errorf("%q: error = %v, want %s", name, err, want)
+		}
+	}
+}
