@@ -58,11 +58,17 @@ var exchanges = []string{
 	`POST /tabs/focus {"targetId": "nowhere"}`, `POST /tabs/action {"action": "select", "index": 99}`, `GET /tabs?profile=nobody`, `GET /storage/cellar`,
 
 	`POST /act {"kind": "close"}`, `POST /stop`, `POST /tabs/focus {"targetId": "library"}`, `POST /reset-profile`,
-	`POST /profiles/create {"name": "added"}`, `POST /profiles/create {"name": "added"}`, `DELETE /profiles/added`, `DELETE /profiles/added`,
+	`POST /profiles/create {"name": "added"}`, `POST /profiles/create {"name": "added"}`, `DELETE /profiles/added`, `DELETE /profiles/nobody`,
 }
 
-// onPurpose matches the fields of OpenClaw's replies that ours leave out by design.
-var onPurpose = regexp.MustCompile(`\.wsUrl$`)
+// excused matches the fields of OpenClaw's replies that ours may lack.
+var excused = regexp.MustCompile(strings.Join([]string{
+	`\.wsUrl$`,            // No debugger URL leaves the service.
+	`\.backendDOMNodeId$`, // It is of use only with one.
+	`\.graphics\.`,        // The field is null: we do not probe the GPU.
+	`\.ownership\.(nativeTargetId|\w+Fingerprint)$`, // These are for OpenClaw's own record of tabs.
+	`^\.requests\[\]\.failureText$`,                 // OpenClaw counts a download as a request that failed.
+}, "|"))
 
 type side struct {
 	api
@@ -126,7 +132,7 @@ func TestOurRepliesHaveTheShapesOfOpenClaws(t *testing.T) {
 		}
 		for _, path := range slices.Sorted(maps.Keys(wantShape)) {
 			wanted, have := wantShape[path], gotShape[path]
-			if have != wanted && (have == "" || have != null && wanted != null) && !onPurpose.MatchString(path) {
+			if have != wanted && (have == "" || have != null && wanted != null) && !excused.MatchString(path) {
 				differences = append(differences, fmt.Sprintf("%s is %q, not %s", path, have, wanted))
 			}
 		}
