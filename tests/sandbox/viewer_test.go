@@ -23,7 +23,7 @@ func TestAWatcherTakesOverThroughAnotherController(t *testing.T) {
 	w.open(agent, "/account")
 	agent.Do(action.Evaluate{Fn: "1"})
 
-	person := flow.NewPerson(t)
+	person := w.NewPerson()
 	prompt, err := one.Prompt(t.Context(), agent.Caller)
 	must(t, err)
 	link := strings.Replace(regexp.MustCompile(`http://\S+`).FindString(prompt), one.PublicURL, other.PublicURL, 1)

@@ -236,6 +236,9 @@ func (b *box) observe(status admin.Status) {
 		b.unreportedReturn.Store(known && !now.Active())
 	}
 	b.seen.Store(&sighting{status, make(chan struct{})})
+	if status.Claim != nil && before.Claim == nil && b.container.Labels[scopeLabel] == "" {
+		signal(b.t.refillWanted) // Whichever controller took it from the pool.
+	}
 	close(before.superseded)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/doctor"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
 )
@@ -32,7 +33,7 @@ func (e *examination) failed() bool {
 }
 
 func (t *Target) doctor(ctx context.Context, call *target.Call, deep bool) (action.Reply, error) {
-	var exam examination
+	exam := examination{checks: []action.Check{doctor.Settings(call.Settings)}}
 	b := t.examineAll(ctx, call, &exam, deep)
 	return &action.DoctorReply{Transport: transport, Status: statusOf(call, b), Checks: exam.checks}, nil
 }
@@ -62,8 +63,8 @@ func (t *Target) examineAll(ctx context.Context, call *target.Call, exam *examin
 
 	own, err := t.lookUp(ctx, s, false)
 	b := own
-	if err == nil && (own == nil || own.outdated.Load()) {
-		// Only a start shows whether the settings work. The caller's scope and profile are left as they are.
+	if err == nil && (own == nil || own.outdated.Load() || deep) {
+		// Only a start shows whether the settings work. The caller's tabs and profile are left as they are.
 		trial := scope{kind: trialKind, agent: s.agent, session: rand.Text()}
 		if b, err = t.establish(ctx, trial, true); err == nil {
 			defer func() {
@@ -71,10 +72,12 @@ func (t *Target) examineAll(ctx context.Context, call *target.Call, exam *examin
 					call.Note("The trial sandbox %s is left for the next prune: %v", b.container.Name, err)
 				}
 			}()
+		} else if isFull(err) && own != nil {
+			b, err = own, nil
 		}
 	}
 	if exam.start(call, b, err) && exam.relay(ctx, b) && deep {
-		exam.page(ctx, call, b)
+		exam.checks = append(exam.checks, doctor.Page(ctx, boxTarget{t, b}, call))
 	}
 	return own
 }
@@ -152,23 +155,12 @@ func (e *examination) relay(ctx context.Context, b *box) bool {
 	return true
 }
 
-// page opens a tab, takes its snapshot and closes it.
-func (e *examination) page(ctx context.Context, call *target.Call, b *box) {
-	// A session of its own keeps the caller's last used tab as it is.
-	caller := action.Caller{Agent: call.Caller.Agent, Session: string(trialKind) + "-" + rand.Text()}
-	do := func(tab string, params action.Params) (action.Reply, error) {
-		return b.page.Do(ctx, &target.Call{Caller: caller, Settings: call.Settings, Files: call.Files, Request: action.Request{TargetID: tab, Params: params}})
-	}
-	opened, err := do("", action.Open{URL: "about:blank"})
-	if err == nil {
-		tab := opened.(*action.OpenReply).TargetID
-		_, err = do(tab, action.Snapshot{})
-		_, closeErr := do(tab, action.Close{})
-		err = errors.Join(err, closeErr)
-	}
-	if err != nil {
-		e.add("page", action.CheckFail, action.AsError(err).Message, "Raise "+dockerKey+".memory and pidsLimit, if they are set.")
-		return
-	}
-	e.add("page", action.CheckPass, "opened a tab and took its snapshot", "")
+// boxTarget runs page actions in one sandbox, whoever the caller is.
+type boxTarget struct {
+	target.Target
+	b *box
+}
+
+func (t boxTarget) Do(ctx context.Context, call *target.Call) (action.Reply, error) {
+	return t.b.page.Do(ctx, call)
 }

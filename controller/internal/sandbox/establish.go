@@ -139,9 +139,6 @@ func (t *Target) unlessReplaceable(ctx context.Context, b *box, p *plan) (*box, 
 
 // obtain claims a member of the pool, or else creates a sandbox.
 func (t *Target) obtain(ctx context.Context, p *plan, s scope, spare []*box) (*box, error) {
-	if poolSize(p.Sandbox) > 0 {
-		defer signal(t.refillWanted)
-	}
 	for _, b := range spare {
 		if s.kind == trialKind || b.container.Labels[planLabel] != p.hash || b.awaitReady(ctx) != nil {
 			continue

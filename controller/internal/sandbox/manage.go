@@ -140,7 +140,6 @@ func (t *Target) list(ctx context.Context, call *target.Call) (action.Reply, err
 
 func (t *Target) prune(ctx context.Context, call *target.Call) (action.Reply, error) {
 	reply := &action.RemovedReply{Removed: []string{}}
-	defer signal(t.refillWanted)
 	return reply, t.onEachEngine(call, func(e engine.Engine) error {
 		removed, err := t.sweep(ctx, e)
 		reply.Removed = append(reply.Removed, removed...)
@@ -166,7 +165,6 @@ func (t *Target) remove(ctx context.Context, call *target.Call, params action.Re
 	if len(holdings) == 0 && params.Name != "" {
 		return nil, action.Errorf(action.NotFound, "no sandbox has the name or owner %q; `sandbox-browser sandbox list` shows them", params.Name)
 	}
-	defer signal(t.refillWanted)
 	reply := &action.RemovedReply{Removed: []string{}}
 	var mu sync.Mutex
 	err = forEachErr(holdings, func(h holding) error {

@@ -88,8 +88,9 @@ func (t *Target) adjustPool(ctx context.Context, p *plan) (added bool, err error
 		return false, err
 	}
 	// The session that gets it then has nothing left to wait for.
-	if _, err := b.page.Connect(ctx); err != nil && b.scope().isPool() && ctx.Err() == nil {
-		return false, errors.Join(err, t.abandon(b))
+	if _, err := b.page.Connect(ctx); err != nil {
+		_, removeErr := t.retireSpare(ctx, b)
+		return false, errors.Join(err, removeErr)
 	}
 	return true, nil
 }

@@ -26,7 +26,7 @@ func Run(t *testing.T, c Config) {
 
 	agent.Do(action.Open{URL: site.URL + "/account", Label: "bank"})
 	agent.Sees("Please sign in")
-	handOff(t, site, first, agent)
+	handOff(t, rig, first, agent)
 
 	agent.Sees("Signed in")
 	Contains(t, agent.Do(action.Tabs{}).Text(), "bank")
@@ -63,7 +63,8 @@ func Run(t *testing.T, c Config) {
 	}
 }
 
-func handOff(t *testing.T, site *Site, c *Controller, agent Actor) {
+func handOff(t *testing.T, rig *Rig, c *Controller, agent Actor) {
+	site, person := rig.Site, rig.NewPerson()
 	const reason = "Please sign in to the <bank>"
 	handoff := Reply[action.HandoffReply](agent, action.Handoff{Reason: reason})
 	if handoff.Control != action.ControlPerson || !strings.HasPrefix(handoff.Link, c.PublicURL+"/view/") {
@@ -73,9 +74,7 @@ func handOff(t *testing.T, site *Site, c *Controller, agent Actor) {
 		agent.Refused(params, action.HandedOff)
 	}
 
-	person := NewPerson(t)
-	// Starting a browser can take a loaded machine longer than a link lasts.
-	person.Open(Reply[action.ViewReply](agent, action.View{}).Link, "You have control")
+	person.Open(handoff.Link, "You have control")
 	person.Sees(reason)
 	type outcome struct {
 		action.Result
@@ -95,7 +94,7 @@ func handOff(t *testing.T, site *Site, c *Controller, agent Actor) {
 	if got := back.Reply.(*action.HandoffReply); got.Control != action.ControlAgent || got.TimedOut || got.URL != site.URL+"/account?welcome" {
 		t.Fatalf("after the hand-back, the reply is %+v", got)
 	}
-	person.Do(action.Close{})
+	person.Do(action.Stop{})
 
 	for _, log := range []action.Params{action.Console{}, action.Requests{}} {
 		if text := agent.Do(log).Text(); strings.Contains(text, typedPassword) {

@@ -14,18 +14,14 @@ type Person struct {
 	t *testing.T
 }
 
-// NewPerson starts that browser.
-func NewPerson(t *testing.T) Person {
-	t.Helper()
-	address, err := config.ParseURL(testbed.StartChromium(t).URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	settings := config.Default()
-	settings.StateDir, settings.Service.Files.Dir = t.TempDir(), t.TempDir()
-	settings.Browser.CDPURL = address
-	settings.Browser.SSRFPolicy.AllowedHostnames = []string{"127.0.0.1"}
-	return Person{start(t, settings).Operator(), t}
+// NewPerson starts that browser, in a sandbox of another owner. One beside the engine would drop its requests each
+// time that a container's network interface appears.
+func (r *Rig) NewPerson() Person {
+	r.t.Helper()
+	c := NewRig(r.t, r.config).Start(func(_ *config.Settings, sandbox *config.Sandbox) { sandbox.Browser.Headless = true })
+	person := Person{c.Agent("person"), r.t}
+	person.Do(action.Start{})
+	return person
 }
 
 // Open opens a link in a new tab, and waits until the viewer shows these words.

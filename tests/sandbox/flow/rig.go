@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"net"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -78,8 +80,6 @@ type Change func(settings *config.Settings, sandbox *config.Sandbox)
 type Controller struct {
 	*controller.Controller
 	PublicURL string
-	// FilesDir holds its uploads and downloads.
-	FilesDir string
 
 	t *testing.T
 }
@@ -102,16 +102,20 @@ func (r *Rig) Start(changes ...Change) *Controller {
 	for _, change := range changes {
 		change(settings, sandbox)
 	}
-	return start(r.t, settings, e)
+	return r.serve(settings, e)
 }
 
-func start(t *testing.T, settings *config.Settings, engines ...engine.Engine) *Controller {
+func (r *Rig) serve(settings *config.Settings, e engine.Engine) *Controller {
+	t := r.t
 	t.Helper()
-	public := httptest.NewUnstartedServer(nil)
-	c := &Controller{PublicURL: "http://" + public.Listener.Addr().String(), FilesDir: settings.Service.Files.Dir, t: t}
-	var err error
+	listener, err := net.Listen("tcp", net.JoinHostPort(r.config.Host, "0"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	public := &httptest.Server{Listener: listener, Config: &http.Server{}}
+	c := &Controller{PublicURL: "http://" + listener.Addr().String(), t: t}
 	c.Controller, err = controller.New(controller.Options{
-		Settings: settings, Engines: engines, PublicURL: c.PublicURL, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Settings: settings, Engines: []engine.Engine{e}, PublicURL: c.PublicURL, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 	if err != nil {
 		t.Fatal(err)
