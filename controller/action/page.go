@@ -273,6 +273,9 @@ type SourceLocation struct {
 	URL          string `json:"url"`
 	LineNumber   int    `json:"lineNumber"`
 	ColumnNumber int    `json:"columnNumber"`
+	// Line and Column repeat those, under the other names that clients know them by.
+	Line   int `json:"line"`
+	Column int `json:"column"`
 }
 
 // ConsoleMessage is one line of the console.

@@ -63,6 +63,8 @@ type Tab struct {
 	Label             string `json:"label,omitempty"`
 	// URLUnavailableReason is set, and URL is empty, for a tab that the policy blocks.
 	URLUnavailableReason string `json:"urlUnavailableReason,omitempty"`
+	// Ownership is given for a tab that the action opened.
+	Ownership Ownership `json:"ownership,omitzero"`
 }
 
 func (t Tab) describe(p *prose) {
@@ -97,9 +99,8 @@ type OpenReply struct {
 	Tab
 	Effects
 	// Status is the document's HTTP status.
-	Status          int       `json:"status,omitempty"`
-	Ownership       Ownership `json:"ownership"`
-	ResolvedProfile string    `json:"resolvedProfile"`
+	Status          int    `json:"status,omitempty"`
+	ResolvedProfile string `json:"resolvedProfile"`
 }
 
 func (r *OpenReply) describe(p *prose) {

@@ -90,6 +90,7 @@ func (a *attachment) mainFrameID() protocol.FrameID { return protocol.FrameID(a.
 // watchFramesLocked sets up the session of the tab, or of a frame in another process.
 func (a *attachment) watchFramesLocked(s *cdp.Session) (intercepting *cdp.Pending) {
 	a.watchLoadingLocked(s)
+	a.watchWorldsLocked(s)
 	cdp.Post(s, cdppage.Enable, cdppage.EnableParams{})
 	cdp.Post(s, cdppage.SetLifecycleEventsEnabled, cdppage.SetLifecycleEventsEnabledParams{Enabled: true})
 	a.watchScriptsLocked(s)
@@ -161,8 +162,4 @@ func (a *attachment) FrameSession(_ context.Context, frameID string) (*cdp.Sessi
 		}
 		return nil
 	}), nil
-}
-
-func startWorld(ctx context.Context, s *cdp.Session, frame protocol.FrameID) cdp.Future[cdppage.CreateIsolatedWorldResult] {
-	return cdp.Start(ctx, s, cdppage.CreateIsolatedWorld, cdppage.CreateIsolatedWorldParams{FrameID: frame, WorldName: worldName})
 }

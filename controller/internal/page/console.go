@@ -53,7 +53,7 @@ func (a *attachment) watchConsoleLocked(s *cdp.Session) {
 	}
 	say := func(stamp runtime.Timestamp, kind, text string, where action.SourceLocation) {
 		if at, ok := admit(stamp); ok {
-			where.URL = clip(where.URL, maxLoggedURLBytes)
+			where.URL, where.Line, where.Column = clip(where.URL, maxLoggedURLBytes), where.LineNumber, where.ColumnNumber
 			message := action.ConsoleMessage{Type: kind, Text: clip(text, maxMessageBytes), Timestamp: at, Location: where}
 			log.console = keepLast(log.console, message, maxLoggedMessages)
 		}

@@ -102,6 +102,7 @@ func (b *Browser) Do(ctx context.Context, call *target.Call) (action.Reply, erro
 			return reply, nil
 		case mayRetry && errors.Is(err, cdp.ErrClosed) && !r.mayHaveRun():
 			call.Note("The connection to the browser was lost and made again. Earlier refs no longer work.")
+		case mayRetry && lostDocument(err) && !r.mayHaveRun(): // The page left while it was being read.
 		default:
 			return nil, r.explain(err)
 		}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+	_ "time/tzdata" // for machines that have no zone files
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
@@ -153,9 +155,14 @@ func overridesOf(_ context.Context, r *run, p action.Emulate) ([]override, error
 	var overrides []override
 	agent := read(r.Browser, func() emulation.SetUserAgentOverrideParams { return r.tab.emulation.agent })
 	if p.TimezoneID != "" {
+		const advice = "timezoneId must be an IANA name, such as Asia/Tokyo"
+		// The browser checks only a tab's first zone, and ignores a wrong second one in silence.
+		if zone, err := time.LoadLocation(p.TimezoneID); err != nil || zone == time.Local {
+			return nil, action.Errorf(action.InvalidRequest, advice)
+		}
 		overrides = append(overrides, override{
 			method: emulation.SetTimezoneOverride.Method, params: emulation.SetTimezoneOverrideParams{TimezoneID: p.TimezoneID},
-			advice: "timezoneId must be an IANA name, such as Asia/Tokyo",
+			advice: advice,
 		})
 	}
 	if p.Locale != "" {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/runtime"
@@ -17,6 +18,9 @@ import (
 
 // maxResultChars bounds what a script may return.
 const maxResultChars = 20_000_000
+
+// busyAfter is how long a renderer that has let a deadline pass gets to show that it is not in a loop.
+const busyAfter = 500 * time.Millisecond
 
 //go:embed script/evaluate.js
 var evaluateScript string
@@ -65,7 +69,7 @@ func evaluate(outer context.Context, r *run, p action.Evaluate) (*action.Evaluat
 	}
 	value, err := r.runScript(ctx, on, p.Fn, false)
 	switch {
-	case lostDocument(err):
+	case lostDocument(err) && !neverRan(err):
 		r.call.Note("The page navigated before the script returned, so it has no result.")
 		return &action.EvaluateReply{}, nil
 	case errors.Is(err, context.DeadlineExceeded):
@@ -77,13 +81,22 @@ func evaluate(outer context.Context, r *run, p action.Evaluate) (*action.Evaluat
 // stopScript frees a page from an agent's endless loop. One that only waits on a promise is left alone.
 func (r *run) stopScript(s *cdp.Session) error {
 	r.checkLink(r.link)
-	ctx, cancel := context.WithTimeout(r.life, taskPatience)
-	defer cancel()
-	if err := cdp.Run(ctx, s, runtime.Evaluate, runtime.EvaluateParams{Expression: "0"}); !errors.Is(err, context.DeadlineExceeded) {
+	if !stopIfBusy(r.life, s) {
 		return action.Errorf(action.Timeout, "the script did not return within %s, and may still be waiting in the page; raise timeoutMs", r.timeout)
 	}
-	cdp.Post(s, runtime.TerminateExecution, cdp.Empty{})
 	return action.Errorf(action.Timeout, "the page was still busy %s after the script began, so its running script was stopped; look for an endless loop, or raise timeoutMs", r.timeout)
+}
+
+// stopIfBusy ends the script that keeps a renderer from answering, if one does.
+func stopIfBusy(ctx context.Context, s *cdp.Session) bool {
+	ctx, cancel := context.WithTimeout(ctx, busyAfter)
+	defer cancel()
+	if !errors.Is(cdp.Run(ctx, s, runtime.Evaluate, doNothing), context.DeadlineExceeded) {
+		return false
+	}
+	cdp.Post(s, runtime.TerminateExecution, cdp.Empty{})
+	cdp.Post(s, runtime.Evaluate, doNothing) // If the script has just ended, the next one is stopped. Let it be this.
+	return true
 }
 
 // runScript is the only way by which a caller's script reaches a page.

@@ -1,11 +1,14 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
@@ -34,13 +37,21 @@ func (r *run) explain(err error) *action.Error {
 		return action.Errorf(action.Timeout, "%s. %s", read(r.Browser, r.stallLocked), outcome)
 	case r.tab == nil:
 	case errors.Is(err, cdp.ErrCrashed):
-		return action.Errorf(action.TabCrashed, "a page in tab %s crashed, often for want of memory. %s; navigate to load it again, or close the tab", r.tab.name(), outcome)
+		return action.Errorf(action.TabCrashed, "a page in tab %s crashed (%s). %s; navigate to load it again, or close the tab", r.tab.name(), r.crashReason(), outcome)
 	case errors.Is(err, cdp.ErrDetached) && (r.page == nil || r.page.session.Err() != nil):
 		return action.Errorf(action.NotFound, "tab %s was closed. %s; tabs lists those that are open", r.tab.name(), outcome)
 	case errors.Is(err, cdp.ErrDetached) || lostDocument(err):
 		return action.Errorf(action.Interrupted, "the page or its frame navigated meanwhile. %s; take a new snapshot", outcome)
 	}
 	return action.Errorf(action.Failed, "the browser could not do that: %w", err)
+}
+
+// crashReason asks the browser something first, because it gives the reason in a later event than the crash.
+func (r *run) crashReason() string {
+	ctx, cancel := context.WithTimeout(r.life, busyAfter)
+	defer cancel()
+	_ = cdp.Run(ctx, r.link.Browser(), cdpbrowser.GetVersion, cdp.Empty{})
+	return cmp.Or(read(r.Browser, func() string { return r.tab.crashReason }), "want of memory is the usual cause")
 }
 
 // stallLocked says what a run that ran out of time was waiting for.
@@ -62,10 +73,17 @@ func (r *run) stallLocked() string {
 
 // lostDocument recognises the browser's ways of saying that a command's document went away under it.
 func lostDocument(err error) bool {
+	return neverRan(err) || refusalSays(err, "navigated or closed", "context was destroyed", "Promise was collected")
+}
+
+// neverRan recognises a script whose document was gone before it could start.
+func neverRan(err error) bool {
+	return refusalSays(err, "Cannot find context", "uniqueContextId not found")
+}
+
+func refusalSays(err error, phrases ...string) bool {
 	refusal, ok := errors.AsType[*cdp.Error](err)
-	return ok && slices.ContainsFunc(
-		[]string{"navigated or closed", "context was destroyed", "Cannot find context", "Promise was collected"},
-		func(words string) bool { return strings.Contains(refusal.Message, words) })
+	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(refusal.Message, phrase) })
 }
 
 // invalidIfRefused blames the request when the browser refuses a value that came from it.

@@ -38,6 +38,8 @@ type frame struct {
 	askedAt time.Time
 	// request is the latest request for a document.
 	request *request
+	// world names our isolated world in the frame's latest document that had one.
+	world string
 }
 
 func (f *frame) enter(p phase) { f.phase, f.since = p, time.Now() }

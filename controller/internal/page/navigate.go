@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	cdppage "github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 	cdptarget "github.com/chromedp/cdproto/target"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -45,9 +45,10 @@ func open(ctx context.Context, r *run, p action.Open) (*action.OpenReply, error)
 	}
 	reply := &action.OpenReply{
 		Tab: read(r.Browser, r.tab.summaryLocked), Effects: loaded.Effects, Status: loaded.Status,
-		Ownership: action.Ownership{Status: "non-durable", Reason: "tracked-until-restart"}, ResolvedProfile: r.call.Route.Profile,
+		ResolvedProfile: r.call.Route.Profile,
 	}
 	reply.Navigated = false
+	reply.Ownership = action.Ownership{Status: "non-durable", Reason: "tracked-until-restart"}
 	if loaded.Download != nil {
 		reply.Downloads = append(reply.Downloads, *loaded.Download)
 	}
@@ -89,12 +90,11 @@ func navigate(ctx context.Context, r *run, p action.Navigate) (*action.NavigateR
 // load takes the run's tab to a URL that has been checked.
 func (r *run) load(ctx context.Context, address string, reply *action.NavigateReply) error {
 	s := r.page.session
-	if read(r.Browser, func() bool { return r.tab.stuck }) {
-		// A page of the same site would wait for the same process.
-		cdp.Post(s, runtime.TerminateExecution, cdp.Empty{})
-	}
 	answering, cancel := withMargin(ctx)
 	defer cancel()
+	if read(r.Browser, func() bool { return r.tab.stuck }) {
+		r.unstick(answering)
+	}
 	result, err := cdp.Call(answering, s, cdppage.Navigate, cdppage.NavigateParams{URL: address, TransitionType: cdppage.TransitionTypeTyped})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return r.giveUpLoading()
@@ -123,6 +123,20 @@ func (r *run) load(ctx context.Context, address string, reply *action.NavigateRe
 		return failure
 	}
 	return r.describeArrival(ctx, result, reply)
+}
+
+// unstick frees a tab from a busy renderer, for which a page of the same site would wait.
+func (r *run) unstick(ctx context.Context) {
+	if isAnswered(r.page.ready) {
+		stopIfBusy(ctx, r.page.session)
+		return
+	}
+	// It hung before we came, and takes no command at all. The blank page gets another process.
+	if cdp.Run(ctx, r.page.session, cdppage.Navigate, cdppage.NavigateParams{URL: blankURL, TransitionType: cdppage.TransitionTypeTyped}) == nil {
+		_ = answered(ctx, r.page.ready)
+		r.barrier(ctx)
+	}
+	r.locked(func() { r.began = time.Now() })
 }
 
 func (r *run) describeArrival(ctx context.Context, result cdppage.NavigateResult, reply *action.NavigateReply) error {

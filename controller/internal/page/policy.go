@@ -41,7 +41,7 @@ func parseDestination(given string) (string, error) {
 		return "", action.Errorf(action.InvalidRequest, "url must be at most %d bytes long", maxDestinationBytes)
 	case parts == nil:
 		return "", action.Errorf(action.NavigationBlocked, "only http, https and about:blank can be opened; to show a local file, serve it over http")
-	case parts[2] == "" || strings.Contains(parts[2], " "):
+	case parts[2] == "" || strings.ContainsFunc(parts[2], func(c rune) bool { return c <= ' ' }):
 		return "", action.Errorf(action.InvalidRequest, "url must be a whole http or https address, such as https://example.com")
 	case strings.Contains(parts[2], "@"):
 		return "", action.Errorf(action.NavigationBlocked, "a URL may not hold credentials; remove them, and use set credentials")

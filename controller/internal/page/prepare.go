@@ -49,6 +49,9 @@ func (r *run) awaitSetUp(ctx context.Context) error {
 	if r.mode.needsRenderer && !r.mode.leaves || isNew {
 		return answered(ctx, r.page.ready)
 	}
+	if read(r.Browser, r.tab.dialogHolderLocked) != nil {
+		return nil
+	}
 	brief, cancel := context.WithTimeout(ctx, min(setUpPatience, r.timeout/4))
 	defer cancel()
 	if answered(brief, r.page.ready) != nil {
@@ -62,8 +65,7 @@ func (r *run) watchFoundDocument(ctx context.Context) {
 	if read(r.Browser, func() bool { return r.page.watched }) {
 		return
 	}
-	if world, err := startWorld(ctx, r.page.session, r.page.mainFrameID()).Wait(ctx); err == nil {
-		cdp.Post(r.page.session, runtime.Evaluate, runtime.EvaluateParams{Expression: watchScript, ContextID: world.ExecutionContextID})
+	if _, err := r.page.inOurWorld(ctx, r.page.session, r.page.mainFrameID(), watchScript); err == nil {
 		r.locked(func() { r.page.watched = true })
 	}
 }
@@ -120,8 +122,8 @@ func (r *run) awaitDocument(ctx context.Context) error {
 	main := r.page.main
 	if read(r.Browser, func() phase { return main.phase }) == started {
 		// The browser holds every command for the renderer until the navigation has its answer.
-		if _, err := startWorld(ctx, r.page.session, r.page.mainFrameID()).Wait(ctx); ctx.Err() != nil {
-			return err
+		if cdp.Run(ctx, r.page.session, runtime.Evaluate, doNothing) != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 	}
 	limit := time.Now().Add(r.timeout / 2)

@@ -3,23 +3,15 @@ package page
 import (
 	"context"
 	"errors"
-	"maps"
 	"net/http"
-	"sync"
 	"time"
 
-	protocol "github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/runtime"
-
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
 )
 
 // An action waits for what it set off by events alone. These bound the wait for something that never ends.
 const (
-	barrierPatience = 3 * time.Second
-	taskPatience    = 250 * time.Millisecond
-	fetchPatience   = time.Second
+	fetchPatience = time.Second
 	// A body that the page does not read never finishes.
 	bodyPatience  = 100 * time.Millisecond
 	popupPatience = 3 * time.Second
@@ -94,58 +86,6 @@ func (r *run) noteUnrest(responsive bool) {
 	})
 }
 
-// nextTask resolves after the timers that the action's handlers set with no delay.
-const nextTask = "new Promise(resolve => setTimeout(resolve))"
-
-// barrier returns once the page has run what the action queued, and so has announced what it started: the answer to an
-// input event travels apart from those announcements. It reports whether the main frame answered.
-func (r *run) barrier(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, barrierPatience)
-	defer cancel()
-	var frames sync.WaitGroup
-	defer frames.Wait()
-	for id, f := range read(r.Browser, func() map[protocol.FrameID]*remoteFrame { return maps.Clone(r.page.remote) }) {
-		frames.Go(func() { r.frameBarrier(ctx, id, f) })
-	}
-	world, err := startWorld(ctx, r.page.session, r.page.mainFrameID()).Wait(ctx)
-	if err != nil {
-		return ctx.Err() == nil
-	}
-	awaitNextTask(ctx, r.page.session, world.ExecutionContextID)
-	return true
-}
-
-// frameBarrier gives a frame of another site, which is often an advertisement, little time and no second chance.
-func (r *run) frameBarrier(ctx context.Context, id protocol.FrameID, f *remoteFrame) {
-	if lagging := read(r.Browser, func() *cdp.Pending { return f.lagging }); lagging != nil && !isAnswered(lagging) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*taskPatience)
-	defer cancel()
-	creating := startWorld(ctx, f.session, id)
-	if answered(ctx, creating.Pending) != nil {
-		r.locked(func() { f.lagging = creating.Pending })
-	} else if world, err := creating.Wait(ctx); err == nil {
-		awaitNextTask(ctx, f.session, world.ExecutionContextID)
-	}
-}
-
-func isAnswered(p *cdp.Pending) bool {
-	select {
-	case <-p.Done():
-		return true
-	default:
-		return false
-	}
-}
-
-// awaitNextTask does not insist: a document in which scripts are forbidden runs no timers.
-func awaitNextTask(ctx context.Context, s *cdp.Session, world runtime.ExecutionContextID) {
-	ctx, cancel := context.WithTimeout(ctx, taskPatience)
-	defer cancel()
-	_ = cdp.Run(ctx, s, runtime.Evaluate, runtime.EvaluateParams{Expression: nextTask, ContextID: world, AwaitPromise: new(true)})
-}
-
 // busyUntilLocked is how long the navigations, tabs and downloads that began with this run are still worth waiting for.
 func (r *run) busyUntilLocked() time.Time {
 	a := r.page
@@ -204,8 +144,12 @@ func (r *run) report(ctx context.Context, reply *action.PageReply) {
 			return
 		}
 		for _, opened := range t.newTabs {
-			if !opened.closed && !opened.onlyDownloaded {
-				reply.NewTabs = append(reply.NewTabs, opened.summaryLocked())
+			if opened.closed || opened.onlyDownloaded {
+				continue
+			}
+			reply.NewTabs = append(reply.NewTabs, opened.summaryLocked())
+			if refusal := opened.refusalLocked(); refusal != nil {
+				r.call.Note("The page of tab %s was refused: %s", opened.name(), r.options.Explain(*refusal))
 			}
 		}
 		reply.Navigated = t.navigated

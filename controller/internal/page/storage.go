@@ -5,8 +5,6 @@ import (
 	_ "embed"
 	"encoding/json"
 
-	"github.com/chromedp/cdproto/runtime"
-
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
 )
@@ -41,14 +39,7 @@ func (r *run) useStorage(ctx context.Context, order storageOrder) (map[string]st
 	if err != nil {
 		return nil, err
 	}
-	world, err := startWorld(ctx, r.page.session, r.page.mainFrameID()).Wait(ctx)
-	if err != nil {
-		return nil, err
-	}
-	called, err := cdp.Call(ctx, r.page.session, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
-		FunctionDeclaration: storageScript, ExecutionContextID: world.ExecutionContextID,
-		Arguments: []*runtime.CallArgument{{Value: argument}}, ReturnByValue: new(true),
-	})
+	called, err := r.page.inOurWorld(ctx, r.page.session, r.page.mainFrameID(), "("+storageScript+")("+string(argument)+")")
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,8 @@ type tab struct {
 	crashed bool
 	stuck   bool // its renderer let a deadline pass
 
+	crashReason string // the browser's word for its latest crash
+
 	sharesOpenersProcess bool
 	blankAtFirst         bool // it was opened with no URL to load
 	onlyDownloaded       bool // it was opened for a file, and the browser closes it

@@ -3,6 +3,7 @@ package page
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -31,6 +32,7 @@ func (b *Browser) watchBrowser(ctx context.Context, s *cdp.Session) error {
 	on(b, s, cdptarget.TargetCrashed, func(e *cdptarget.EventTargetCrashed) {
 		if t := b.tabs[e.TargetID]; t != nil {
 			t.crashLocked()
+			t.crashReason = fmt.Sprintf("%s, code %d", clip(e.Status, 64), e.ErrorCode)
 		}
 	})
 	on(b, s, cdptarget.AttachedToTarget, func(e *cdptarget.EventAttachedToTarget) {

@@ -36,7 +36,8 @@ type Site struct {
 	// AllowedHostnames is for the browser's policy.
 	AllowedHostnames []string
 
-	deniedConnections atomic.Int64
+	deniedHost                        string
+	deniedConnections, deniedRequests atomic.Int64
 
 	mu      sync.Mutex
 	routes  map[string]http.Handler
@@ -48,7 +49,7 @@ type Site struct {
 func NewSite(t testing.TB, hosts Hosts) *Site {
 	t.Helper()
 	hosts.Main, hosts.Cross, hosts.Denied = cmp.Or(hosts.Main, "127.0.0.1"), cmp.Or(hosts.Cross, "127.0.0.2"), cmp.Or(hosts.Denied, "127.0.0.3")
-	s := &Site{AllowedHostnames: []string{hosts.Main, hosts.Cross}, routes: map[string]http.Handler{}, changed: make(chan struct{})}
+	s := &Site{deniedHost: hosts.Denied, AllowedHostnames: []string{hosts.Main, hosts.Cross}, routes: map[string]http.Handler{}, changed: make(chan struct{})}
 	serve := func(host string, onConnection func()) string {
 		listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(hosts.Listen, host), "0"))
 		if err != nil {
@@ -90,6 +91,9 @@ func (s *Site) WritePage(w http.ResponseWriter, html string) {
 }
 
 func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
+	if host, _, _ := net.SplitHostPort(r.Host); host == s.deniedHost {
+		s.deniedRequests.Add(1)
+	}
 	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	s.mu.Lock()
 	route := s.routes[first]
@@ -126,6 +130,7 @@ func (s *Site) forget() {
 	defer s.mu.Unlock()
 	s.seen = nil
 	s.deniedConnections.Store(0)
+	s.deniedRequests.Store(0)
 }
 
 // Seen lists the bodies, or else the queries, that /seen has had during this case.
@@ -153,6 +158,3 @@ func (s *Site) AwaitSeen(t testing.TB, want string) {
 		}
 	}
 }
-
-// DeniedConnections counts the connections to Denied during this case.
-func (s *Site) DeniedConnections() int { return int(s.deniedConnections.Load()) }

@@ -97,6 +97,12 @@ func init() {
 		mustEqual(t, "seen", only(t, "request", b.Site.Seen()), "empty")
 	})
 
+	register("a page that may run no script answers at once", func(t *testing.T, b *Browser) {
+		tab := b.Open(t, b.Site.Handle(writes("<a href=/plain.html>on</a>", "Content-Type", "text/html", "Content-Security-Policy", "sandbox")))
+		mustEqual(t, "notes", len(tab.Do(t, action.Press{Key: "Tab"}).Notes), 0)
+		mustEqual(t, "url", tab.Act(t, action.Press{Key: "Enter"}).URL, b.Site.Main+"/plain.html")
+	})
+
 	register("navigations within a document are reported", func(t *testing.T, b *Browser) {
 		address := b.Site.Main + b.Site.Page(`<a id=hash href=#part>hash</a>
 			<button id=push onclick="history.pushState(0, '', '?pushed')">push</button>
