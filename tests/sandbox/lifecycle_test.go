@@ -130,6 +130,11 @@ func TestADeadSandboxIsReplacedAndTheResultSaysWhy(t *testing.T) {
 		t.Errorf("the next result says it again: %s", again)
 	}
 
+	// A restart by someone else loses the tabs, the claim and the policy, and moves the published ports.
+	must(t, w.bed.API.ContainerRestart(t.Context(), name, container.StopOptions{}))
+	flow.Contains(t, notes(w.open(agent, "/account")), "tabs and refs are gone")
+	agent.Sees("Please sign in")
+
 	// This one dies while no controller runs.
 	must(t, c.Close())
 	w.starve(name)
@@ -205,10 +210,6 @@ func TestALastingProfileSurvivesAllButAReset(t *testing.T) {
 	agent.Do(action.Stop{})
 	expect("Signed in")
 
-	w.kill(agent.Sandbox().Name)
-	flow.Contains(t, notes(w.open(agent, "/account")), "logins are kept")
-	agent.Sees("Signed in")
-
 	flow.Contains(t, notes(c.Operator().Do(action.RemoveSandbox{Name: "session:main/a"})), "--data")
 	must(t, c.Close())
 	newer := w.bed.Derive(t, map[string]string{"sandbox-browser.test": "newer"})
@@ -225,6 +226,16 @@ func TestALastingProfileSurvivesAllButAReset(t *testing.T) {
 		t.Errorf("the reset left %+v, %v", volumes, err)
 	}
 	expect("Please sign in")
+
+	// A kill gives the browser no time to close, so this login has only the save that follows an action.
+	w.open(agent, "/sign-in")
+	name := agent.Sandbox().Name
+	testbed.Eventually(t, "the cookie is saved", func() bool {
+		return w.exec(name, "cd /profile/chromium/Default; grep -q lasting Cookies && test ! -s Cookies-journal && echo saved") == "saved\n"
+	})
+	w.kill(name)
+	flow.Contains(t, notes(w.open(agent, "/account")), "logins are kept")
+	agent.Sees("Signed in")
 }
 
 func TestWithoutAutoStartOnlyStartStartsOne(t *testing.T) {

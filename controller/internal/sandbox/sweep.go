@@ -191,7 +191,7 @@ func (r *sweepRound) tendRunning(ctx context.Context, b *box) (removed bool, err
 // verdict returns why a sandbox should go, or nil.
 func (r *sweepRound) verdict(ctx context.Context, b *box, look look) *loss {
 	s := b.scope()
-	if p := r.planOf(ctx, s); p != nil && look.Claim != nil {
+	if p := r.planOf(ctx, s); p != nil && look.Claim != nil && r.settings == r.t.settings.Load() {
 		b.markOutdated(b.container.Labels[planLabel] != p.hash)
 	}
 	prune := r.settings.SandboxFor(s.agent).Prune
