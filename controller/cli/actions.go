@@ -124,6 +124,9 @@ func takeArguments(args []string, s shape, given values) error {
 			given[argument.name], args = args[0], args[1:]
 		}
 	}
+	if len(args) > 0 && s.spec.Params == reflect.TypeFor[action.Fill]() {
+		return action.Errorf(action.InvalidRequest, "fill takes a JSON list; for one field, use: type REF TEXT")
+	}
 	if len(args) > 0 {
 		return action.Errorf(action.InvalidRequest, "too many arguments; put quotes round text that has spaces")
 	}
@@ -162,6 +165,11 @@ func (p *program) perform(ctx *cli.Context, request action.Request) error {
 	result, err := client.Do(ctx.Context, p.caller(), request)
 	if _, isDoctor := request.Params.(action.Doctor); isDoctor && err != nil {
 		result, err = diagnosis(err), nil
+	}
+	if _, isUpload := request.Params.(action.Upload); isUpload && err != nil && strings.Contains(err.Error(), "uploads folder") {
+		failure := action.AsError(err)
+		failure.Notes = append(failure.Notes, "`sandbox-browser files put FILE` copies a file there.")
+		return failure
 	}
 	if err != nil {
 		return err

@@ -103,7 +103,7 @@ func (p *program) globalFlags() []cli.Flag {
 		toggle(&p.json, "json", "Print the HTTP API's JSON"),
 		toggle(&p.fenced, "fenced", "Print what a model should be given, with page content marked as untrusted", "SANDBOX_BROWSER_FENCED"),
 		text(&p.timeout, "timeout", "", "Time limit in `MS`, where --timeout-ms is not given"),
-		text(&p.url, "url", "URL", "Use the service at this http(s) `URL`, not this machine's"),
+		text(&p.url, "url", "URL", "Use the service at this http(s) `URL`, not this machine's. It goes before the command"),
 		text(&p.token, "token", "TOKEN", "Credential for --url. Prefer the variable: other users can see arguments"),
 	}
 }
@@ -114,9 +114,13 @@ func (p *program) caller() action.Caller {
 	return action.Caller{Session: p.session, Agent: p.agent, Sandboxed: p.sandboxed, Operator: true}
 }
 
+func isGatewaySocket(url string) bool {
+	return strings.HasPrefix(url, "ws://") || strings.HasPrefix(url, "wss://")
+}
+
 func (p *program) client() (*service.Client, error) {
 	switch {
-	case strings.HasPrefix(p.url, "ws://"), strings.HasPrefix(p.url, "wss://"):
+	case isGatewaySocket(p.url):
 		p.warn("--url names a gateway's WebSocket, and is ignored: this machine's service answers instead")
 	case p.url != "":
 		return service.Remote(p.url, p.token)

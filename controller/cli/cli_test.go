@@ -93,6 +93,7 @@ func TestCommandLinesAsPeopleTypeThem(t *testing.T) {
 		"set offline off":                            action.SetOffline{},
 		`set headers --headers-json {"A":"1"}`:       action.SetHeaders{Headers: map[string]string{"A": "1"}},
 		"wait #done --url **/end --load load":        action.Wait{Selector: "#done", URL: "**/end", LoadState: "load"},
+		"wait 500":                                   action.Wait{TimeMs: 500},
 		"wait --text --json":                         action.Wait{Text: "--json"},
 		"evaluate document.title":                    action.Evaluate{Fn: "document.title"},
 		"snapshot --efficient --depth 3":             action.Snapshot{Mode: "efficient", Depth: 3},
@@ -128,31 +129,42 @@ func TestGlobalOptionsStandAnywhere(t *testing.T) {
 func TestMistakesNameTheirFix(t *testing.T) {
 	term := newTerminal(t)
 	for line, want := range map[string]string{
-		"snapshto":                    `Did you mean "snapshot"?`,
-		"goto http://a.test":          `Did you mean "navigate"?`,
-		"click":                       "ref is required\nUsage:   sandbox-browser click <ref>",
-		"click e5 --dubble":           "--double",
-		"click e5 --button":           "--button needs a value",
-		"click e5 --button top":       "--button must be one of: left, right, middle",
-		"click e5 --delay-ms soon":    "--delay-ms must be a number",
-		"click e5 --target moon":      "--target must be one of: sandbox, host, node",
-		"type e3 two words":           "quotes",
-		"wait":                        "--text-gone",
-		"set":                         "offline",
-		"cookies eat":                 "clear, set",
-		"tab select t2":               "from 1",
-		"dialog":                      "--accept or --dismiss",
-		"fill --fields [{":            "--fields is not valid JSON",
-		`fill --fields [{"value":1}]`: "fields[0].ref is required",
-		"trace start --sources":       "not offered",
-		"token revoke":                "id is required",
-		"token create --ttl soon":     "24h",
-		"--token wrong tabs":          "refused the credential",
-		"--json tabs --all":           `"reason": "invalid_request"`,
+		"snapshto":                          `Did you mean "snapshot"?`,
+		"goto http://a.test":                `Did you mean "navigate"?`,
+		"click":                             "ref is required\nUsage:   sandbox-browser click <ref>",
+		"click e5 --dubble":                 "--double",
+		"click e5 --button":                 "--button needs a value",
+		"click e5 --button top":             "--button must be one of: left, right, middle",
+		"click e5 --delay-ms soon":          "--delay-ms must be a number",
+		"click e5 --target moon":            "--target must be one of: sandbox, host, node",
+		"type e3 two words":                 "quotes",
+		"wait":                              "--text-gone",
+		"set":                               "offline",
+		"cookies eat":                       "clear, set",
+		"tab select t2":                     "from 1",
+		"dialog":                            "--accept or --dismiss",
+		"fill --fields [{":                  "--fields is not valid JSON",
+		`fill --fields [{"value":1}]`:       "fields[0].ref is required",
+		"trace start --sources":             "not offered",
+		"snapshot --url http://127.0.0.1:9": "open or navigate",
+		"screenshot page.png":               "--out FILE",
+		"fill e3 hello":                     "type REF TEXT",
+		"token revoke":                      "id is required",
+		"token create --ttl soon":           "24h",
+		"--token wrong tabs":                "refused the credential",
+		"--json tabs --all":                 `"reason": "invalid_request"`,
 	} {
 		if output, status := term.run(line); status != 1 || !strings.Contains(output, want) || term.request.Params != nil {
 			t.Errorf("%s: status %d, want %q in:\n%s", line, status, want, output)
 		}
+	}
+}
+
+func TestABatchWithAFailedStepExitsOne(t *testing.T) {
+	term := newTerminal(t)
+	term.reply = &action.BatchReply{Results: []action.StepResult{{OK: true}, {Error: "it is covered"}}}
+	if output, status := term.run(`batch [{"kind":"press","key":"a"}]`); status != 1 || !strings.Contains(output, "it is covered") {
+		t.Errorf("status %d: %s", status, output)
 	}
 }
 

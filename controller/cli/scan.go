@@ -46,7 +46,7 @@ func scan(root *cli.Command, args []string) line {
 				flag, into = findFlag(root, match[1]), &l.global
 			}
 			switch {
-			case flag == nil:
+			case flag == nil, into == &l.global && l.command != root && namesAPage(match, args[i+1:]):
 				l.err = l.unknownFlag(match[1])
 			case match[2] != "" || !takesValue(flag):
 				*into = append(*into, "--"+match[1]+match[2])
@@ -64,6 +64,15 @@ func scan(root *cli.Command, args []string) line {
 		l.err = action.Errorf(action.InvalidRequest, "%s needs one of: %s", strings.Join(l.words, " "), strings.Join(commandNames(l.command), ", "))
 	}
 	return l
+}
+
+// namesAPage spots snapshot --url https://..., where taking the global option would send the credential to that site.
+func namesAPage(flag, following []string) bool {
+	value := strings.TrimPrefix(flag[2], "=")
+	if flag[2] == "" && len(following) > 0 {
+		value = following[0]
+	}
+	return flag[1] == "url" && !isGatewaySocket(value)
 }
 
 func (l *line) takeWord(word string) {
@@ -102,13 +111,16 @@ func (l *line) unknownCommand(word string) error {
 
 // otherNames are what other browser tools call our commands.
 var otherNames = map[string]string{
-	"goto": "navigate", "go": "navigate", "visit": "navigate", "eval": "evaluate", "scroll": "scrollintoview", "check": "click",
+	"goto": "navigate", "go": "navigate", "visit": "navigate", "eval": "evaluate", "check": "click",
 	"back": "evaluate --fn 'history.back()'", "forward": "evaluate --fn 'history.forward()'", "reload": "evaluate --fn 'location.reload()'",
 }
 
 func (l *line) unknownFlag(name string) error {
 	if len(l.words) == 0 {
 		return action.Errorf(action.InvalidRequest, "--%.40s is no global option; put a command's own options after it, and see: %s --help", name, programName)
+	}
+	if name == "url" {
+		return action.Errorf(action.InvalidRequest, "%s has no option --url. To load a page, use open or navigate; to name a service, put --url before the command", strings.Join(l.words, " "))
 	}
 	allowed := "only the global ones"
 	if own := flagNames(l.command); len(own) > 0 {

@@ -3,6 +3,7 @@ package cli
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -52,7 +53,9 @@ func withOwnFlags(s shape) shape {
 			return nil
 		}
 	case action.Screenshot, action.PDF:
-		s.flags = []cli.Flag{textFlag(outFlag, "Copy the result to `FILE`")}
+		s.flags, s.adjust = []cli.Flag{textFlag(outFlag, "Copy the result to `FILE`")}, refuseFileAsTab
+	case action.Wait:
+		s.adjust = takeBareTime
 	case action.Fill:
 		s.flags = []cli.Flag{textFlag("fields-file", "Read the fields' JSON from `FILE`, or - for standard input")}
 		s.adjust = func(ctx *cli.Context, given values) error { return readField(ctx, given, "fields") }
@@ -73,6 +76,21 @@ func withOwnFlags(s shape) shape {
 		s.fields[0].Flag = "headers-json"
 	}
 	return s
+}
+
+func refuseFileAsTab(ctx *cli.Context, _ values) error {
+	if slices.Contains([]string{".png", ".jpg", ".jpeg"}, filepath.Ext(ctx.Args().First())) {
+		return action.Errorf(action.InvalidRequest, "the argument names a tab; to choose the file, use --out FILE")
+	}
+	return nil
+}
+
+// takeBareTime reads wait 500, where the number cannot be a selector.
+func takeBareTime(ctx *cli.Context, given values) error {
+	if ms, err := strconv.Atoi(ctx.Args().First()); err == nil && given["timeMs"] == nil {
+		given["timeMs"], given["selector"] = ms, nil
+	}
+	return nil
 }
 
 func chooseAnswer(ctx *cli.Context, given values) error {
