@@ -1,24 +1,13 @@
 # Each target installs what it lacks and says so first. ARGS goes to `go test` or to the benchmark.
-.PHONY: build demo test test-openclaw test-images test-install lint cross bench dist clean
+scripts := test test-images test-install test-openclaw bench demo lint cross dist clean
+.PHONY: build test-kubernetes $(scripts)
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/sandbox-browser ./cmd/sandbox-browser-setup
 
-# URL=https://... opens that page instead of Python's documentation.
-demo:
-	@tests/scripts/demo.sh
+# The first lines of each script say what it does.
+$(scripts):
+	@tests/scripts/$@.sh $(ARGS)
 
-test:
-	@tests/scripts/test.sh $(ARGS)
-
-bench:
-	@tests/scripts/bench.sh $(ARGS)
-
-lint:
-	@tests/scripts/lint.sh
-
-cross:
-	@tests/scripts/cross.sh
-
-clean:
-	@tests/scripts/clean.sh
+test-kubernetes:
+	@tests/engines/test-kubernetes.sh $(ARGS)
