@@ -64,6 +64,11 @@ func (d *daemon) runtimeSpec(ctx context.Context, c containers.Container, spec e
 	}
 	s.Process.User = specs.User{UID: uid, GID: gid, AdditionalGids: []uint32{gid}}
 	s.Root.Readonly = !spec.WritableRoot
+	// The subnet is IPv4. A link-local address would settle a second after the start, and Chromium aborts every
+	// request when an address changes.
+	if _, err := os.Stat("/proc/sys/net/ipv6"); err == nil {
+		s.Linux.Sysctl = map[string]string{"net.ipv6.conf.default.disable_ipv6": "1"}
+	}
 	d.addMounts(s, c.ID, spec)
 	setLimits(s, spec.Limits)
 	if s.Linux.Seccomp, err = seccompFilter(s, spec); err != nil {
