@@ -22,7 +22,7 @@ import (
 func TestAManagedBrowser(t *testing.T) {
 	if testbed.InOwnNetwork(t) {
 		// WebRTC does nothing on a machine that has only loopback.
-		must(t, exec.Command("sh", "-c", "ip link add a type veth peer name b && ip link set a addrgenmode none up && ip link set b addrgenmode none up && ip address add 10.202.0.1/32 dev a").Run())
+		must(t, exec.Command("sh", "-c", "ip link add near type veth peer name far && ip link set near addrgenmode none up && ip link set far addrgenmode none up && ip address add 10.202.0.1/32 dev near").Run())
 		runAll(t, startHostBrowser(t))
 	}
 }

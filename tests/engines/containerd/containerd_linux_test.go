@@ -20,6 +20,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine/containerd"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine/enginetest"
+	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/flow"
 )
 
 // crashEnv makes this binary a controller that creates one container, for a test to kill.
@@ -111,6 +112,15 @@ func finish(t *testing.T, e engine.Engine, spec engine.Spec) (c engine.Container
 func TestConformance(t *testing.T) {
 	enginetest.Run(t, enginetest.Config{Engine: newEngine(t, settings), Image: image})
 	nothingLeft(t)
+}
+
+func TestAPersonSignsInForAnAgentAndTheLoginLasts(t *testing.T) {
+	// The first container makes the bridge, on whose address the test's site listens.
+	e := newEngine(t, settings)
+	first, _ := finish(t, e, script("first", "true"))
+	host, err := e.(engine.HostLocator).HostAddress(t.Context(), first)
+	must(t, err)
+	flow.Run(t, flow.Config{NewEngine: func() engine.Engine { return containerd.New(settings) }, Image: image, Host: host})
 }
 
 func TestAKillAtAnyPointOfACreateLeavesOnlyWhatRemoveFinds(t *testing.T) {
