@@ -145,6 +145,7 @@ func (t *Target) newBox(e engine.Engine, c engine.Container, secrets map[string]
 
 // run follows the sandbox from its start until the box is of no more use.
 func (b *box) run() {
+	defer signal(b.t.refillWanted) // It may have been a member of the pool, or in the way of one.
 	defer b.admin.Close()
 	defer b.page.Close()
 	defer b.t.env.Ports.Add(b.localPorts()...)()

@@ -81,6 +81,8 @@ func (t *Target) create(ctx context.Context, p *plan, s scope, spare []*box) (*b
 		if err = b.awaitReady(ctx); err != nil {
 			err = b.startFailure(ctx, err)
 		}
+	} else if isFull(err) && !s.isPool() {
+		err = errors.Join(errOvertaken, err) // What took it may be a member of the pool, or may give way too.
 	}
 	if err != nil {
 		return nil, errors.Join(err, t.abandon(b))

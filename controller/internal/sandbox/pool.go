@@ -12,17 +12,30 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 )
 
-// refillDelay leaves the processors to the first page of the session that has just taken a member.
-const refillDelay = time.Second
+const (
+	// refillDelay leaves the processors to the first page of the session that has just taken a member.
+	refillDelay = time.Second
+	// crowdedRetry is for a pool with no room, because nothing tells us when another controller makes some.
+	crowdedRetry = 5 * time.Second
+)
 
 func (t *Target) keepPoolsFull() {
-	for {
-		if err := t.refillPools(t.ctx); err != nil && !isFull(err) && t.ctx.Err() == nil {
+	for delay := refillDelay; ; {
+		var retry <-chan time.Time
+		switch err := t.refillPools(t.ctx); {
+		case err == nil:
+			delay = refillDelay
+		case isFull(err):
+			delay, retry = refillDelay, time.After(crowdedRetry)
+		case t.ctx.Err() == nil:
+			// A member that fails asks for a refill itself, so without this the failures would never rest.
+			delay = min(2*delay, sweepEvery)
 			t.env.Log.Warn("the warm pool could not be filled", "error", err)
 		}
 		select {
 		case <-t.refillWanted:
-			pause(t.ctx, refillDelay)
+			pause(t.ctx, delay)
+		case <-retry:
 		case <-t.ctx.Done():
 			return
 		}

@@ -284,7 +284,6 @@ func (t *Target) discard(ctx context.Context, e engine.Engine, c engine.Containe
 	if t.currentBox(s) == nil {
 		t.notifyLoss(s, why)
 	}
-	signal(t.refillWanted)
 	t.env.Log.Info("sandbox removed", "sandbox", c.Name, "owner", s.String(), "because", why.Error())
 	return nil
 }
