@@ -53,7 +53,9 @@ func buildAndDrive(t *testing.T, bin, version, path string) {
 	wantAll(t, user.run(setup, "--version"), version)
 	wantAll(t, docker.inside(tag, "openclaw-sandbox-browser --version"), version)
 
-	gateway := docker.run("docker", "network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", "bridge")
+	network := docker.run("docker", "network", "create", t.Name())
+	t.Cleanup(func() { docker.run("docker", "network", "rm", network) })
+	gateway := docker.run("docker", "network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", network)
 	listener, err := net.Listen("tcp", gateway+":0")
 	if err != nil {
 		t.Fatal(err)

@@ -19,7 +19,9 @@ fs.existsSync = (file) => file !== "/.dockerenv" && existsSync(file);
 /** @param {string[]} args */
 const docker = (...args) => execFileSync("docker", args, { encoding: "utf8" }).trim();
 
-const host = docker("network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", "bridge");
+// The sandbox reaches the form at the gateway of the network that OpenClaw will use.
+const network = docker("network", "create", "openclaw-sandbox-browser");
+const host = docker("network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", network);
 const submitted = Promise.withResolvers();
 const site = http.createServer((request, response) => {
   const name = new URL(request.url, "http://site").searchParams.get("name");

@@ -30,8 +30,12 @@ else
   fi
 fi
 
+network=sandbox-browser-demo
+on_exit "docker network rm $network >/dev/null 2>&1"
 if [[ -z $url ]]; then
-  host=$(docker network inspect --format '{{(index .IPAM.Config 0).Gateway}}' bridge)
+  # The sandbox reaches this machine at its network's gateway.
+  docker network inspect $network >/dev/null 2>&1 || docker network create $network >/dev/null
+  host=$(docker network inspect --format '{{(index .IPAM.Config 0).Gateway}}' $network)
   go build -o "$scratch/fileserver" ./tests/fileserver
   "${beside_engine[@]}" "$scratch/fileserver" "$host" "$python_docs" "$scratch/fileserver.txt" &
   wait_until 30 test -s "$scratch/fileserver.txt" || die "could not serve $python_docs at $host. Give a page: make demo URL=https://example.com"
@@ -46,7 +50,7 @@ cat >"$OPENCLAW_CONFIG_PATH" <<SETTINGS
 {
   // Private addresses are refused unless they are named.
   browser: {ssrfPolicy: {allowedHostnames: ["${host//[\[\]]/}"]}},
-  agents: {defaults: {sandbox: {browser: {network: "sandbox-browser-demo"}}}},
+  agents: {defaults: {sandbox: {browser: {network: "$network"}}}},
   service: {files: {dir: "$scratch/files"}},
 }
 SETTINGS
@@ -58,10 +62,10 @@ browser() {
 }
 # ref_of PATTERN prints the ref on the first line of its input that matches.
 ref_of() { sed -En "/$1/{s/.*\[ref=([a-z0-9]+)\].*/\1/p;q}"; }
-on_exit '{ quietly sandbox rm --all; quietly service stop; docker network rm sandbox-browser-demo; } >/dev/null 2>&1'
+on_exit '{ quietly sandbox rm --all; quietly service stop; } >/dev/null 2>&1'
 
 browser open "$url"
-controls=$(quietly snapshot --interactive)
+controls=$(quietly snapshot --interactive 2>&1) || die "$controls"
 field=$(ref_of '- (searchbox|textbox|combobox) .*[Ss]earch|- searchbox' <<<"$controls")
 button=$(sed -n "/\[ref=$field\]/,\$p" <<<"$controls" | sed -n 2,3p | ref_of '- button')
 if [[ -n $field && -n $button ]]; then
