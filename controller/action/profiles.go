@@ -98,7 +98,16 @@ type StopReply struct {
 	StatusReply
 }
 
-func (r *StopReply) describe(p *prose) { p.fields(r) }
+func (r *StopReply) describe(p *prose) {
+	switch {
+	case !r.Stopped:
+		p.say("There was nothing to stop.")
+	case r.AttachOnly:
+		p.say("Disconnected. The browser keeps running.")
+	default:
+		p.say("Stopped.")
+	}
+}
 
 // CheckStatus is the outcome of a [Check].
 type CheckStatus string

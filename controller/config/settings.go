@@ -102,7 +102,7 @@ type Public struct {
 	TLSCert string `key:"tlsCert,path"`
 	TLSKey  string `key:"tlsKey,path"`
 	// BehindProxy says that a reverse proxy ends TLS, so the listener speaks
-	// plain HTTP even off loopback. It needs an https BaseURL.
+	// plain HTTP even off loopback. BaseURL must be https, or on loopback.
 	BehindProxy bool `key:"behindProxy"`
 }
 

@@ -210,14 +210,24 @@ func (c *checker) service(s Service) {
 	if (s.Public.TLSCert == "") != (s.Public.TLSKey == "") {
 		c.fail("service.public", "needs both tlsCert and tlsKey, or neither")
 	}
-	if s.Public.BehindProxy && (s.Public.TLSCert != "" || !strings.HasPrefix(s.Public.BaseURL, "https://")) {
-		c.fail("service.public.behindProxy", "needs the proxy's https address in baseUrl, and no tlsCert")
+	if s.Public.BehindProxy && (s.Public.TLSCert != "" || !isSecureOrigin(s.Public.BaseURL)) {
+		c.fail("service.public.behindProxy", "needs the proxy's address in baseUrl, with https unless it is on loopback, and no tlsCert")
 	}
 	if !filepath.IsAbs(s.Files.Dir) {
 		c.fail("service.files.dir", "must be an absolute path")
 	}
 	between(c, "service.files.maxSize", s.Files.MaxSize, 1, 1<<40)
 	between(c, "service.audit.maxSize", s.Audit.MaxSize, 1<<10, 1<<40)
+}
+
+// isSecureOrigin reports whether traffic to a URL is encrypted or stays on the machine.
+func isSecureOrigin(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address
+	return u.Scheme == "https" || addr.IsLoopback() || u.Hostname() == "localhost"
 }
 
 func (c *checker) sandbox(key string, s Sandbox) {

@@ -42,8 +42,8 @@ func TestALoginSurvivesAStopThatComesAtOnceAndAResetKeepsItAside(t *testing.T) {
 	if second.Title != "visitor lasting session" || second.TabID == first.TabID {
 		t.Errorf("after a new start: %+v", second.Tab)
 	}
-	if tabs := s.tabs(); len(tabs) != 2 {
-		t.Errorf("want a blank tab and the new one, and none restored: %+v", tabs)
+	if tabs := s.tabs(); len(tabs) != 1 {
+		t.Errorf("want the new tab, and none restored: %+v", tabs)
 	}
 	if notes := s.takeNotes(); notes != "" {
 		t.Errorf("a start after a stop needs no note: %s", notes)
@@ -70,7 +70,7 @@ func TestALaterServiceAdoptsTheBrowserOnTheSameProxyAddress(t *testing.T) {
 	beats := site.beats.Load()
 	second := startService(t, first.settings)
 	testbed.Eventually(t, "the page has its network back, with no call made", func() bool { return site.beats.Load() > beats+2 })
-	if status := second.status(); *status.PID != pid || !status.CDPReady || !status.PageReady || len(second.tabs()) != 3 {
+	if status := second.status(); *status.PID != pid || !status.CDPReady || !status.PageReady || len(second.tabs()) != 2 {
 		t.Errorf("not adopted with its tabs: %+v", status)
 	}
 	second.wantTitle(site.URL, "visitor lasting session")
