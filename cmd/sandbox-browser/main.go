@@ -5,7 +5,9 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/cli"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
@@ -16,6 +18,10 @@ import (
 )
 
 func main() {
+	// Linking three engines fills the heap almost to its first collection, which a short command can do without.
+	usual := debug.SetGCPercent(-1)
+	time.AfterFunc(100*time.Millisecond, func() { debug.SetGCPercent(usual) })
+
 	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restore) // A second signal does not wait for the drain.
 	os.Exit(cli.Run(ctx, os.Args[1:], cli.Options{Engines: engines, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}))

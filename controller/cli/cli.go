@@ -64,6 +64,9 @@ func (p *program) run(ctx context.Context, args []string) error {
 	if line.err != nil {
 		return line.err
 	}
+	if len(line.words) > 0 { // Setting up the other commands would only cost time.
+		root.Subcommands = []*cli.Command{root.Command(line.words[0])}
+	}
 	app := &cli.App{
 		Name: programName, HelpName: programName, Usage: "a real browser for AI agents",
 		UsageText: programName + " [global options] COMMAND [arguments] [options]",

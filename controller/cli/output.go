@@ -123,6 +123,8 @@ func diagnosis(err error) action.Result {
 				FixHint: "correct " + cmp.Or(problem.Key, problem.File) + ", then run: sandbox-browser config check",
 			})
 		}
+	} else if failure.Route.Target != "" {
+		reply.Checks = []action.Check{{ID: "target", Label: "Target", Status: action.CheckFail, Summary: failure.Message}}
 	} else {
 		reply.Checks = []action.Check{{ID: "service", Label: "Service", Status: action.CheckFail, Summary: failure.Message}}
 	}

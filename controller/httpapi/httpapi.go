@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -70,6 +71,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if caller, query, ok := h.admit(w, r); ok {
 		r = r.Clone(context.WithValue(r.Context(), callerKey{}, caller))
 		r.URL.RawQuery = query.Encode()
+		if r.URL.Path != "/" { // OpenClaw takes a route with a final slash too.
+			r.URL.Path, r.URL.RawPath = strings.TrimSuffix(r.URL.Path, "/"), strings.TrimSuffix(r.URL.RawPath, "/")
+		}
 		h.mux.ServeHTTP(w, r)
 	}
 }

@@ -59,7 +59,7 @@ func TestOpenClawsRoutesReachTheirActions(t *testing.T) {
 		want        action.Request
 	}{
 		{"GET /?profile=work&target=node&node=laptop", "", action.Request{Target: action.Node, Node: "laptop", Profile: "work", Params: action.Status{}}},
-		{"GET /doctor?deep=true", "", action.Request{Params: action.Doctor{Deep: true}}},
+		{"GET /doctor/?deep=true", "", action.Request{Params: action.Doctor{Deep: true}}},
 		{"POST /start?headless=false", "", action.Request{Params: action.Start{Headless: new(false)}}},
 		{"POST /stop?profile=query", `{"profile":"body"}`, action.Request{Profile: "query", Params: action.Stop{}}},
 		{"POST /reset-profile?profile=", `{"profile":"body"}`, action.Request{Profile: "body", Params: action.ResetProfile{}}},

@@ -3,7 +3,9 @@ package faces
 import (
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -13,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
@@ -55,6 +58,32 @@ func TestCommandsAtOnceStartOneServiceThatOutlivesThem(t *testing.T) {
 	operator.expect(200, "GET /nodes", "")
 	if said := u.Run("service", "stop") + u.Run("service", "stop"); said != "The service has stopped.\nNo service was running.\n" {
 		t.Errorf("stopping twice said %q", said)
+	}
+}
+
+func TestTheServiceHoldsNoPipeOfTheScriptThatStartedIt(t *testing.T) {
+	u := testbed.NewUser(t, `{}`)
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	command := u.Command(t.Context(), "token", "list")
+	command.Stdout, command.Stderr, command.ExtraFiles = writer, writer, []*os.File{writer}
+	if err := errors.Join(command.Run(), writer.Close(), reader.SetReadDeadline(time.Now().Add(time.Minute))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.ReadAll(reader); err != nil {
+		t.Errorf("the pipe stayed open: %v", err)
+	}
+}
+
+func TestAnUploadPastTheLimitIsRefusedAndLeavesNothing(t *testing.T) {
+	u := testbed.NewUser(t, `{}`)
+	u.Write(".openclaw/sandbox-browser.json5", fmt.Sprintf(`{service: {files: {dir: %q, maxSize: "1m"}}}`, u.FilesDir()))
+	u.Fail("service.files.maxSize", "files", "put", u.Write("large.bin", strings.Repeat("x", 32<<20)))
+	if left, _ := os.ReadDir(filepath.Join(u.FilesDir(), "uploads")); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
 	}
 }
 

@@ -1,12 +1,13 @@
 package service
 
 import (
+	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/windows"
 )
 
-// detached keeps a console's closing and Ctrl-C from the service.
-func detached() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
+// detach keeps a console's closing and Ctrl-C from the service.
+func detach(child *exec.Cmd) {
+	child.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
 }

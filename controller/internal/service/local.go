@@ -160,7 +160,8 @@ func (h home) spawn(ctx context.Context, options config.Options) error {
 	}
 	defer crashes.Close()
 	child := exec.Command(executable, "--config="+options.Path, "serve", "--"+BackgroundFlag)
-	child.Stderr, child.SysProcAttr = crashes, detached()
+	child.Stderr = crashes
+	detach(child)
 	reports, err := child.StdoutPipe()
 	if err != nil {
 		return err
