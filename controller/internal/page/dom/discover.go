@@ -3,7 +3,6 @@ package dom
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
@@ -138,7 +137,7 @@ func (d *document) adopt(ctx context.Context, name string, nodes []int64) error 
 			var resolved resolvedNode
 			err := each.Wait(ctx, &resolved)
 			// The browser refuses a node that has gone since, or that belongs to a frame of another origin.
-			if _, refused := errors.AsType[*cdp.Error](err); err != nil && !refused {
+			if err != nil && !isBrowserRefusal(err) {
 				return d.failure(err)
 			}
 			if resolved.Object.ObjectID != "" {

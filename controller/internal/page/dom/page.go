@@ -30,8 +30,9 @@ type Page struct {
 	top        *document
 	refs       map[int64]element
 	frameCount int
-	// chooser waits for the file chooser of an armed upload.
-	chooser *chooser
+	// armed is an upload that waits for a file chooser, and openChooser a chooser that waits for an upload.
+	armed       *armedUpload
+	openChooser *openedChooser
 	// commandKey is the modifier of shortcuts on the browser's platform, once known.
 	commandKey string
 }
@@ -53,9 +54,11 @@ func (o *Outcome) note(format string, args ...any) {
 }
 
 // Act runs an input action other than an upload.
-func (p *Page) Act(ctx context.Context, params action.Params) (Outcome, error) {
-	var out Outcome
-	var err error
+func (p *Page) Act(ctx context.Context, params action.Params) (out Outcome, err error) {
+	switch params.(type) {
+	case action.Click, action.ClickCoords, action.Press:
+		defer p.watchChooser()(ctx, &out)
+	}
 	switch a := params.(type) {
 	case action.Click:
 		err = p.click(ctx, locator{ref: a.Ref, selector: a.Selector}, press{a.Button, a.DoubleClick, a.Modifiers, a.DelayMs}, &out)
@@ -83,9 +86,6 @@ func (p *Page) Act(ctx context.Context, params action.Params) (Outcome, error) {
 		err = p.pressChord(ctx, p.tab.Session(), a.Key, a.DelayMs)
 	default:
 		err = fmt.Errorf("%T is not an input action", params)
-	}
-	if err == nil {
-		p.reportChooser(ctx, &out)
 	}
 	return out, err
 }

@@ -75,6 +75,9 @@ func (at locator) pinned(el element) locator {
 }
 
 func (at locator) String() string {
+	if at == openChooserName {
+		return "the file chooser"
+	}
 	if at.ref != "" {
 		return "ref " + at.ref
 	}

@@ -122,3 +122,9 @@ func isContextGone(err error) bool {
 	}
 	return false
 }
+
+// isBrowserRefusal reports whether the browser answered a command with an error.
+func isBrowserRefusal(err error) bool {
+	_, refused := errors.AsType[*cdp.Error](err)
+	return refused
+}

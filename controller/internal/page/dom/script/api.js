@@ -32,7 +32,7 @@ const calls = {
   text(rootId, max) {
     const root = rootId ? elementOf({ id: rootId, loose: true }) : document.body || document.documentElement;
     if (!root) return { text: '' };
-    if (root.matches('input, textarea')) return { text: isSecret(root) ? '' : root.value.slice(0, max + 1) };
+    if (is(root, 'input, textarea')) return { text: isSecret(root) ? '' : root.value.slice(0, max + 1) };
     const suspects = new HostSuspects();
     const { text, frames } = readText(root, max, false, suspects);
     return { text, frames: frames.map((frame) => register(frame).id), suspects: holdSuspects(suspects) };

@@ -9,7 +9,7 @@ const takesText = (el) => el instanceof HTMLTextAreaElement || el.isContentEdita
 /** The field that el is, labels or wraps. @param {any} el @returns {any} */
 function fieldOf(el) {
   if (el instanceof HTMLLabelElement && el.control) return el.control;
-  const isField = (/** @type {any} */ each) => each.matches('input, textarea, select') || isEditingHost(each);
+  const isField = (/** @type {any} */ each) => is(each, 'input, textarea, select') || isEditingHost(each);
   if (isField(el) || takesText(el) || CHECKABLE_ROLES.has(roleOf(el))) return el;
   /** @type {any[]} */ const inside = [];
   eachElement(el, (each) => isField(each) && isRendered(each) && inside.push(each));

@@ -93,7 +93,7 @@ function measure(ids, onScreen) {
   return ids.map((id) => {
     const node = entries.get(id)?.node.deref();
     if (!node?.isConnected) return null;
-    const el = node.nodeType === TEXT ? parentOf(node) : node;
+    const el = typeOf(node) === TEXT ? parentOf(node) : node;
     const boxes = boxesOf(editorAround(el) || el).slice(0, 1000);
     if (!boxes.length) return null;
     const box = enclose(boxes.flatMap(cornersOf));

@@ -94,7 +94,7 @@ function matches(line, query) {
 /** Registers an item's node and returns its id. @param {Item} item @param {number} now */
 function refer(item, now) {
   const node = item.source;
-  if (node.nodeType !== ELEMENT || item.role === 'text') return register(node).id;
+  if (typeOf(node) !== ELEMENT || item.role === 'text') return register(node).id;
   const known = item.ownName !== null && item.role !== 'generic';
   const entry = register(node, known ? meaningOf(node, item.role, item.ownName ?? item.name) : meaningOf(node));
   if (item.control) sight(entry, node, now);

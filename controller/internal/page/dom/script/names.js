@@ -111,8 +111,8 @@ function partName(el, naming, depth) {
 function contentName(el, naming, depth, style = getComputedStyle(el)) {
   let name = generatedText(el, '::before');
   for (const child of childrenOf(el)) {
-    if (child.nodeType === TEXT) name += transformed(child.data, style.textTransform);
-    else if (child.nodeType === ELEMENT) name += partName(child, naming, depth);
+    if (typeOf(child) === TEXT) name += transformed(child.data, style.textTransform);
+    else if (typeOf(child) === ELEMENT) name += partName(child, naming, depth);
     if (name.length > MAX_NAME * 4 && squeeze(name).length > MAX_NAME) return name;
   }
   return name + generatedText(el, '::after');
@@ -184,8 +184,8 @@ function textBeside(el, after) {
   for (let level = 0; el && level < 3; level++, el = parentOf(el)) {
     let node = el;
     for (let step = 0; step < 4 && (node = after ? node.nextSibling : node.previousSibling); step++) {
-      if (node.nodeType === ELEMENT && (isControl(node) || node.querySelector('input, select, textarea, button'))) return '';
-      const text = squeeze(node.nodeType === TEXT ? node.data : (node.nodeType === ELEMENT && isVisible(node) && node.innerText) || '');
+      if (typeOf(node) === ELEMENT && (isControl(node) || node.querySelector('input, select, textarea, button'))) return '';
+      const text = squeeze(typeOf(node) === TEXT ? node.data : (typeOf(node) === ELEMENT && isVisible(node) && node.innerText) || '');
       if (text) return text.length > MAX_HINT ? '' : text;
     }
   }

@@ -62,7 +62,7 @@ function nodeOf(id) {
 /** The element of a target, if it still means what the agent saw. @param {Target} target */
 function elementOf(target) {
   const node = nodeOf(target.id);
-  if (node.nodeType === TEXT) return parentOf(node);
+  if (typeOf(node) === TEXT) return parentOf(node);
   const entry = entries.get(target.id);
   const change = entry.meaning && !target.loose && changeOf(node, entry, meaningOf(node));
   if (change) throw new Refusal('stale', 'its element has come to mean something else', change);
@@ -156,10 +156,10 @@ function ownText(el) {
   const read = (/** @type {Element} */ parent) => {
     if (attr(parent, 'contenteditable') !== null) return;
     for (let node = firstOf(parent); node && text.length < MAX_OWN_TEXT && budget-- > 0; node = nextOf(node)) {
-      if (node.nodeType === TEXT) {
+      if (typeOf(node) === TEXT) {
         const piece = node.data.slice(0, MAX_OWN_TEXT * 2).trim();
         if (piece) text += piece + '\n';
-      } else if (node.nodeType === ELEMENT && !NOT_OWN_TEXT.has(tagOf(node))) read(node);
+      } else if (typeOf(node) === ELEMENT && !NOT_OWN_TEXT.has(tagOf(node))) read(node);
     }
   };
   read(el);

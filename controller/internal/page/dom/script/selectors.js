@@ -7,10 +7,10 @@ function findAll(selector) {
     if (engine === 'text') return findByText(query);
     if (engine === 'xpath' || query.startsWith('//')) {
       const found = document.evaluate(query, document, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
-      return Array.from({ length: found.snapshotLength }, (_, i) => found.snapshotItem(i)).filter((node) => node.nodeType === ELEMENT);
+      return Array.from({ length: found.snapshotLength }, (_, i) => found.snapshotItem(i)).filter((node) => typeOf(node) === ELEMENT);
     }
     const found = [...document.querySelectorAll(query)];
-    if (!found.length) eachElement(document, (el) => el.matches(query) && found.push(el));
+    if (!found.length) eachElement(document, (el) => is(el, query) && found.push(el));
     return found;
   } catch (error) {
     if (!(error instanceof DOMException)) throw error;

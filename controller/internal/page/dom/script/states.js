@@ -50,7 +50,7 @@ function valueOf(el, role) {
  */
 function editorAround(el) {
   const parent = parentOf(el);
-  if (!(el instanceof HTMLTextAreaElement) || !parent || !el.checkVisibility()) return null;
+  if (!(el instanceof HTMLTextAreaElement) || !parent || !hasBox(el)) return null;
   const style = getComputedStyle(el);
   const clipped = parent.clientHeight <= 1 && getComputedStyle(parent).overflow === 'hidden';
   if (style.position !== 'absolute' || !(clipped || style.opacity === '0' || el.offsetWidth <= 2)) return null;
@@ -59,7 +59,7 @@ function editorAround(el) {
 }
 
 /** @param {any} el */
-const isDisabled = (el) => el.matches(':disabled') || !!el.closest('[aria-disabled=true]');
+const isDisabled = (el) => is(el, ':disabled') || !!el.closest('[aria-disabled=true]');
 
 /** @param {any} el @returns {string} 'true', 'false' or 'mixed'. */
 function checkedOf(el) {
@@ -81,8 +81,6 @@ function statesOf(el, tag, role) {
   if (tag === 'option') add('selected', String(el.selected));
   if (tag === 'summary') add('expanded', String(!!el.parentElement?.open));
   if (CONTROL_ROLES.has(role) || attr(el, 'aria-disabled')) add('disabled', String(isDisabled(el)));
-  if (!el.hasAttributes()) return states;
-
   if (SELECTABLE_ROLES.has(role) && tag !== 'option') add('selected', attr(el, 'aria-selected'));
   if (role === 'button') add('pressed', attr(el, 'aria-pressed'));
   if (tag !== 'summary') add('expanded', attr(el, 'aria-expanded'));
@@ -91,7 +89,7 @@ function statesOf(el, tag, role) {
   if (FIELD_ROLES.has(role) || CHECKABLE_ROLES.has(role)) {
     add('required', el.required ? 'true' : attr(el, 'aria-required'));
     add('readonly', el.readOnly ? 'true' : attr(el, 'aria-readonly'));
-    add('invalid', el.matches(':user-invalid') ? 'true' : attr(el, 'aria-invalid'));
+    add('invalid', is(el, ':user-invalid') ? 'true' : attr(el, 'aria-invalid'));
   }
   if (tag === 'select') add('multiple', String(el.multiple));
   if (tag === 'input' && (el.type === 'password' || el.type === 'file' || (role === 'textbox' && WIDGET_FORMATS.has(el.type)))) {

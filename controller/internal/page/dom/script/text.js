@@ -57,8 +57,8 @@ function readText(root, max, asValue, suspects) {
     } else {
       for (const child of childrenOf(el)) {
         if (length > max) return;
-        if (child.nodeType === ELEMENT) read(child, depth + 1);
-        else if (child.nodeType === TEXT && shown) writeNode(child.data, style);
+        if (typeOf(child) === ELEMENT) read(child, depth + 1);
+        else if (typeOf(child) === TEXT && shown) writeNode(child.data, style);
       }
     }
     part(edge);

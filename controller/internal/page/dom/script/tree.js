@@ -10,8 +10,12 @@ const getter = (/** @type {object} */ proto, /** @type {string} */ name) =>
 /** @type {(node: Node) => any} */ const nextOf = getter(Node.prototype, 'nextSibling');
 /** @type {(node: Node) => any} */ const domParentOf = getter(Node.prototype, 'parentNode');
 /** @type {(el: Element) => string} */ const tagOf = getter(Element.prototype, 'localName');
-/** @type {(el: Element, name: string) => string | null} */
-const attr = Function.prototype.call.bind(Element.prototype.getAttribute);
+/** @type {(node: Node) => number} */ const typeOf = getter(Node.prototype, 'nodeType');
+/** @type {(el: Element) => ShadowRoot} */ const openRootOf = getter(Element.prototype, 'shadowRoot');
+const method = (/** @type {Function} */ fn) => Function.prototype.call.bind(fn);
+/** @type {(el: Element, name: string) => string | null} */ const attr = method(Element.prototype.getAttribute);
+/** @type {(el: Element, selector: string) => boolean} */ const is = method(Element.prototype.matches);
+/** @type {(el: Element) => boolean} */ const hasBox = method(Element.prototype.checkVisibility);
 
 const ELEMENT = 1;
 const TEXT = 3;
@@ -41,7 +45,7 @@ class Refusal extends Error {
 const closedRoots = new WeakMap();
 
 /** @param {Element} el @returns {ShadowRoot | undefined} */
-const shadowOf = (el) => el.shadowRoot || closedRoots.get(el);
+const shadowOf = (el) => openRootOf(el) || closedRoots.get(el);
 
 /** @param {Element} el @returns {any[]} */
 function childrenOf(el) {
@@ -59,8 +63,8 @@ function parentOf(node) {
   const parent = domParentOf(node);
   if (!parent) return null;
   if (parent instanceof ShadowRoot) return parent.host;
-  if (parent.nodeType !== ELEMENT) return null;
-  if (parent.shadowRoot) return node.assignedSlot || parent;
+  if (typeOf(parent) !== ELEMENT) return null;
+  if (openRootOf(parent)) return node.assignedSlot || parent;
   const closed = closedRoots.get(parent);
   return (closed && [...closed.querySelectorAll('slot')].find((slot) => slot.assignedNodes().includes(node))) || parent;
 }
@@ -76,7 +80,7 @@ const holds = (outer, inner) => !!closest(inner, (el) => el === outer);
 
 /** Whether el takes part in layout. It may still be transparent or `visibility: hidden`. @param {Element} el */
 function isRendered(el) {
-  if (el.checkVisibility()) return true;
+  if (hasBox(el)) return true;
   const parent = parentOf(el);
   if (el instanceof HTMLOptionElement || el instanceof HTMLAreaElement) return !!parent && isRendered(parent);
   return getComputedStyle(el).display === 'contents' && !!parent && isRendered(parent);
@@ -110,7 +114,7 @@ function eachElement(root, visit) {
     const shadow = shadowOf(el);
     if (shadow) eachElement(shadow, visit);
   };
-  if (root.nodeType === ELEMENT) enter(root);
+  if (typeOf(root) === ELEMENT) enter(root);
   for (const el of root.querySelectorAll('*')) enter(el);
 }
 
@@ -131,7 +135,7 @@ class HostSuspects {
     if ((!custom && !BUILT_IN_HOSTS.has(tag)) || shadowOf(el)) return;
     // A root can be attached at any time. A host that gains one is upgraded or changes size, so it is asked about again.
     let look = -1;
-    if (custom) look = el.matches(':defined') ? 1 + el.getBoundingClientRect().height : 0;
+    if (custom) look = is(el, ':defined') ? 1 + el.getBoundingClientRect().height : 0;
     else if (!firstOf(el) || showsNoChild(el)) look = el.getBoundingClientRect().height || -1;
     if (look === -1 && ++this.blind > MAX_BLIND_PROBES) return;
     if (probed.get(el) === look) return;
@@ -143,6 +147,6 @@ class HostSuspects {
 /** Whether el's light children are blank or left out of the flat tree, as a shadow root leaves them. @param {Element} el */
 function showsNoChild(el) {
   const child = el.firstElementChild;
-  if (child) return !child.checkVisibility() && getComputedStyle(child).display === '';
+  if (child) return !hasBox(child) && getComputedStyle(child).display === '';
   return !el.textContent.trim();
 }

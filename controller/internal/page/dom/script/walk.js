@@ -120,11 +120,11 @@ class Walk {
         if (child === this.from) this.path.clear();
         else if (!this.path.has(child)) continue;
       }
-      if (child.nodeType === ELEMENT) {
+      if (typeOf(child) === ELEMENT) {
         if (this.cost > this.budget && !scope.inControl) this.stopped = true;
         if (this.stopped) return;
         this.visit(child, scope);
-      } else if (child.nodeType === TEXT && readsText && !this.stopped) {
+      } else if (typeOf(child) === TEXT && readsText && !this.stopped) {
         const data = child.data;
         if (!this.runSource && !data.trim()) continue;
         transform ||= style.textTransform;
