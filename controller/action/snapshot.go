@@ -89,6 +89,8 @@ type SnapshotReply struct {
 	Cursor      string             `json:"cursor,omitempty"`
 	NewElements int                `json:"newElements,omitempty"`
 	ImagePath   string             `json:"imagePath,omitempty" is:"file"`
+	ImageType   string             `json:"imageType,omitempty"`
+	Labelling
 }
 
 func (r *SnapshotReply) image() string { return r.ImagePath }
@@ -149,7 +151,12 @@ type ScreenshotReply struct {
 	// Scale is the picture's pixels to a CSS pixel, where that is not 1.
 	Scale float64 `json:"scale,omitempty"`
 	// Truncated says that the picture shows only a part of what was asked for.
-	Truncated     bool         `json:"truncated,omitempty"`
+	Truncated bool `json:"truncated,omitempty"`
+	Labelling
+}
+
+// Labelling describes the refs that were drawn on a picture.
+type Labelling struct {
 	Labels        bool         `json:"labels,omitempty"`
 	LabelsCount   *int         `json:"labelsCount,omitempty"`
 	LabelsSkipped *int         `json:"labelsSkipped,omitempty"`

@@ -116,7 +116,7 @@ func snapshot(ctx context.Context, r *run, p action.Snapshot) (*action.SnapshotR
 	if err != nil {
 		return nil, err
 	}
-	reply.ImagePath = picture.Path
+	reply.ImagePath, reply.ImageType, reply.Labelling = picture.Path, strings.TrimPrefix(filepath.Ext(picture.Path), "."), picture.Labelling
 	return reply, nil
 }
 

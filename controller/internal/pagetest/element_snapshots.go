@@ -23,6 +23,7 @@ func init() {
 	register("snapshot cursor loses nothing in frames lists and long text", snapshotCursor)
 	register("snapshot never shows a password", snapshotPasswords)
 	register("snapshot ignores overridden prototypes", snapshotHostilePage)
+	register("snapshots leave a real page able to navigate", snapshotsThenSearch)
 	register("refs name one element and go stale", refsGoStale)
 	register("refs survive what the agent itself changes", refsSurvive)
 	register("text reads what a person sees", textReads)
@@ -89,7 +90,7 @@ func snapshotForms(t *testing.T, b *Browser) {
 	tab.Eval(t, "document.body.insertAdjacentHTML('afterbegin', '<button>Fresh</button>')")
 	next := look(t, tab, action.Snapshot{})
 	next.has(t, `- button "Fresh" [new]`, "1 new element(s) since last snapshot")
-	look(t, tab, action.Snapshot{}).lacks(t, "new")
+	look(t, tab, action.Snapshot{}).lacks(t, "[new]", "new element")
 }
 
 func snapshotFrames(t *testing.T, b *Browser) {
@@ -333,4 +334,12 @@ func textReads(t *testing.T, b *Browser) {
 	if got := Reply[*action.TextReply](t, tab, action.Text{Selector: "#code", MaxChars: 6}); got.Text != "x\n  y😀" || !got.Truncated {
 		t.Errorf("got %q, truncated %v", got.Text, got.Truncated)
 	}
+}
+
+// Asking for listeners in the wrong world crashed this page's renderer, and only at the navigation after two snapshots.
+func snapshotsThenSearch(t *testing.T, b *Browser) {
+	tab := b.Open(t, b.Site.Debian(t, "python3.11-doc", "doc/python3.11/html")+"/")
+	look(t, tab, action.Snapshot{})
+	tab.Do(t, action.Type{Ref: look(t, tab, action.Snapshot{}).ref(t, `"Quick search"`), Text: "json", Submit: true})
+	tab.Expect(t, "new URLSearchParams(location.search).get('q')", "json")
 }

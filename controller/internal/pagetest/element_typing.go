@@ -1,6 +1,7 @@
 package pagetest
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -13,6 +14,7 @@ func init() {
 	register("editors with their own model take text", editorsTakeText)
 	register("type keeps any Unicode text", typeUnicode)
 	register("press sends keys and editing chords", pressChords)
+	register("a form that fails validation is reported", invalidFormReported)
 	register("type refuses what takes no text", typeRefuses)
 }
 
@@ -98,4 +100,22 @@ func typeRefuses(t *testing.T, b *Browser) {
 	tab.Within(soonMs).FailWith(t, action.Type{Selector: "#behind", Text: "x"}, action.NotActionable, "focus")
 	tab.Expect(t, "behind.value + front.value", "")
 	look(t, tab, action.Snapshot{}).lacks(t, "Go")
+}
+
+func invalidFormReported(t *testing.T, b *Browser) {
+	tab, s := openAndLook(t, b, `<form action="/seen"><input aria-label="Mail" name="m" type="email" required><button>Send</button></form>`)
+	mail := s.ref(t, "Mail")
+	for reason, params := range map[string]action.Params{
+		" is required and empty":  action.Type{Ref: mail, Submit: true},
+		" is not a valid address": action.Type{Ref: mail, Text: "ada", Submit: true},
+	} {
+		for _, params := range []action.Params{params, action.Click{Ref: s.ref(t, "Send")}} {
+			if said := tab.Do(t, params).Text(); !strings.Contains(said, mail+reason) {
+				t.Errorf("%+v answered %s", params, said)
+			}
+		}
+	}
+	if seen := b.Site.Seen(); len(seen) > 0 {
+		t.Errorf("the server saw %q", seen)
+	}
 }

@@ -82,9 +82,13 @@ func (d *document) closedRoots(ctx context.Context) ([]int64, error) {
 // findListeners tells the script which elements have come to listen for the mouse.
 func (d *document) findListeners(ctx context.Context) error {
 	if d.root == "" {
-		var err error
-		if d.root, err = d.object(ctx, "document"); err != nil {
+		// It must be the page's own object. Asked through an isolated world's, the renderer crashes at a later navigation.
+		node, err := d.describe(ctx, "document")
+		if err != nil {
 			return err
+		}
+		if d.root, err = resolveNode(ctx, d.session, node.BackendNodeID, 0); err != nil {
+			return d.failure(err)
 		}
 	}
 	// Without pierce, Chromium lists only the listeners of our own world.

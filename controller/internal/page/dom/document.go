@@ -32,7 +32,8 @@ var library = sync.OnceValue(func() string {
 })
 
 const (
-	worldName = "sandbox-browser-dom"
+	// WorldName names the isolated world of each frame in which our scripts run.
+	WorldName = "sandbox-browser-dom"
 	// maxFrameDepth and maxFrames bound the frames that one reply reads.
 	maxFrameDepth = 32
 	maxFrames     = 500
@@ -44,7 +45,7 @@ type document struct {
 	session *cdp.Session
 	context int64
 	api     string // the object id of the script's api
-	root    string // the object id of the document, once needed
+	root    string // the object id of the document in the page's own world, once needed
 
 	parent *document
 	owner  int // the frame element's id in parent
@@ -221,14 +222,19 @@ type describedNode struct {
 }
 
 func (el element) describe(ctx context.Context) (describedNode, error) {
-	object, err := el.doc.object(ctx, "element", argument{Value: el.ID})
+	return el.doc.describe(ctx, "element", argument{Value: el.ID})
+}
+
+// describe is object for a caller that wants the node's ids in CDP.
+func (d *document) describe(ctx context.Context, name string, args ...argument) (describedNode, error) {
+	object, err := d.object(ctx, name, args...)
 	if err != nil {
 		return describedNode{}, err
 	}
-	defer release(el.doc.session, object)
+	defer release(d.session, object)
 	var reply struct {
 		Node describedNode `json:"node"`
 	}
-	err = el.doc.session.Call(ctx, "DOM.describeNode", objectParams{object}, &reply)
-	return reply.Node, el.doc.failure(err)
+	err = d.session.Call(ctx, "DOM.describeNode", objectParams{object}, &reply)
+	return reply.Node, d.failure(err)
 }

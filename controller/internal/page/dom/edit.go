@@ -8,6 +8,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 )
@@ -43,7 +44,31 @@ func (p *Page) typeText(ctx context.Context, params action.Type, out *Outcome) e
 	if err != nil || !params.Submit {
 		return err
 	}
-	return p.pressChord(ctx, el.doc.session, "Enter", 0)
+	var invalidForm bool
+	if err := el.call(ctx, &invalidForm, "invalidForm"); errors.Is(err, errDocumentGone) {
+		out.note("The page navigated as the text went in, so Enter was not pressed.")
+		return nil
+	} else if ignoreStale(err) != nil {
+		return err
+	}
+	if err = p.pressChord(ctx, el.doc.session, "Enter", 0); err == nil && invalidForm {
+		p.noteInvalidField(ctx, el.doc, out)
+	}
+	return err
+}
+
+// noteInvalidField says why the browser stopped a form. It shows a person a bubble, which no snapshot holds.
+func (p *Page) noteInvalidField(ctx context.Context, doc *document, out *Outcome) {
+	// If the page sent the form by script after all, the navigation holds this call back.
+	ctx, cancel := context.WithTimeout(ctx, min(time.Second, timeLeft(ctx)/2))
+	defer cancel()
+	var stopped struct {
+		ID     int    `json:"id"`
+		Reason string `json:"reason"`
+	}
+	if doc.call(ctx, &stopped, "invalidField") == nil && stopped.ID != 0 {
+		out.note("The browser did not send the form: the field %s %s.", p.ref(element{doc: doc, ID: stopped.ID}), stopped.Reason)
+	}
 }
 
 func (p *Page) fill(ctx context.Context, fields []action.FillField, out *Outcome) error {

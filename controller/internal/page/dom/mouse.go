@@ -57,6 +57,8 @@ type spot struct {
 	Point   point `json:"point"`
 	Size    point `json:"size"`
 	Guarded bool  `json:"guarded"`
+	// InvalidForm is set for the submit button of a form that fails validation.
+	InvalidForm bool `json:"invalidForm"`
 }
 
 // aim scrolls to an element if need be, and hit-tests it through every frame around it.
@@ -107,6 +109,8 @@ func (p *Page) click(ctx context.Context, at locator, how press, out *Outcome) e
 			return &refusal{Kind: failed, Message: "did not get the press, and something else may have: take a snapshot before you try again"}
 		case !seen.Clicked:
 			out.note("The element got the press, but the page changed before the release, so it got no click event. Check the result.")
+		case found.InvalidForm:
+			p.noteInvalidField(ctx, el.doc, out)
 		}
 		return nil
 	})

@@ -84,7 +84,7 @@ func isolatedWorld(ctx context.Context, session *cdp.Session, frameID string) (i
 	params := struct {
 		FrameID   string `json:"frameId"`
 		WorldName string `json:"worldName"`
-	}{frameID, worldName}
+	}{frameID, WorldName}
 	var world struct {
 		Context int64 `json:"executionContextId"`
 	}

@@ -163,7 +163,7 @@ async function aim(target, how) {
     guard = callbacksRun ? new Guard(el) : null;
   }
   const { width, height } = el.getBoundingClientRect();
-  return { point: forMouse(found.point), size: { x: width, y: height }, guarded: !!guard };
+  return { point: forMouse(found.point), size: { x: width, y: height }, guarded: !!guard, invalidForm: /^(submit|image)$/.test(el.type) && submitsInvalidForm(el) };
 }
 
 /** The mouse's coordinates start at the corner of what is on screen. @param {Point} point */

@@ -8,7 +8,7 @@ function forgetCall() {
 
 const calls = {
   snapshot, anchor, measure, measureThrough, view, aim, aimThrough, reveal, scrollOffsets, highlight, nextFrame,
-  beginEdit, setWidget, readBack, checkState, sliderValue, choose, findOption, caret,
+  beginEdit, setWidget, readBack, checkState, sliderValue, choose, findOption, caret, invalidField,
 
   /** @param {string} selector @param {boolean} first */
   find: (selector, first) => register(findOne(selector, first)).id,
@@ -16,6 +16,8 @@ const calls = {
   anyVisible: (selector) => findAll(selector).some((el) => isVisible(el) && boxesOf(el).length > 0),
   /** @param {Target} target */
   tag: (target) => tagOf(elementOf(target)),
+  /** @param {Target} target */
+  invalidForm: (target) => submitsInvalidForm(elementOf(target)),
   /** The id of the file input that an element is or labels, or 0. @param {Target} target */
   fileInput(target) {
     const el = elementOf(target);

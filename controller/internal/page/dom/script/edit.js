@@ -94,8 +94,7 @@ function isSameValue(el, value, wanted) {
 async function readBack(target, wanted) {
   const el = elementOf(target);
   const read = () => (el instanceof HTMLInputElement ? el.value : valueOf(el, 'textbox'));
-  // An editor may draw a frame later, and a page may rewrite the value from a timer that it has just set.
-  if (callbacksRun) await new Promise((resolve) => setTimeout(resolve));
+  // An editor may draw a frame later.
   for (let frames = 0; frames < 3 && !isSameValue(el, read(), wanted); frames++) await nextFrame();
   const value = read();
   if (isSameValue(el, value, wanted)) return { same: true };
@@ -181,4 +180,23 @@ function caret() {
   const suspects = new HostSuspects();
   if (el) suspects.consider(el, tagOf(el));
   return { editable: !!el && takesText(el) && !el.readOnly, suspects: holdSuspects(suspects) };
+}
+
+/** Whether submitting by el, a button or a field, would fail the browser's validation as the form is now. @param {any} el */
+function submitsInvalidForm(el) {
+  const submits = el instanceof HTMLButtonElement ? el.type === 'submit' : el instanceof HTMLInputElement && el.type !== 'button';
+  return submits && !!el.form && !el.formNoValidate && attr(el.form, 'novalidate') === null && is(el.form, ':invalid');
+}
+
+const VALIDITY_WORDS = Object.entries({
+  valueMissing: 'is required and empty', typeMismatch: 'is not a valid address', patternMismatch: 'does not have the required format',
+  tooShort: 'is too short', tooLong: 'is too long', rangeUnderflow: 'is below its minimum', rangeOverflow: 'is above its maximum',
+  stepMismatch: 'is between two allowed values', badInput: 'is incomplete', customError: 'is refused by the page',
+});
+
+/** The field at which the browser has stopped a form: it gives that field the focus. */
+function invalidField() {
+  const el = focused();
+  if (!el?.validity || !is(el, ':user-invalid')) return null;
+  return { id: register(el).id, reason: VALIDITY_WORDS.find(([flag]) => el.validity[flag])?.[1] };
 }

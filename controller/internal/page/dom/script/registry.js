@@ -75,7 +75,7 @@ function meaningOf(el, role = roleOf(el), name = nameOf(el, role)) {
   if (!name && !FIELD_ROLES.has(role) && (role === 'generic' || role === 'listitem' || role === 'row')) {
     return { role, name, row: ownText(el) || rowText(el) };
   }
-  return { role, name, row: CONTROL_ROLES.has(role) || role === 'img' ? rowText(el) : '' };
+  return { role, name, row: (CONTROL_ROLES.has(role) || role === 'img') && !editorAround(el) ? rowText(el) : '' };
 }
 
 /** Numbers that move by themselves: clocks, prices, percentages and ages. */
@@ -98,7 +98,9 @@ function changeOf(el, entry, now) {
   if ((was.role !== now.role && !sameField) || !sameName) {
     return `it was ${was.role} ${JSON.stringify(shorten(was.name, MAX_HINT))} and is now ${now.role} ${JSON.stringify(shorten(now.name, MAX_HINT))}`;
   }
-  if (withoutMeasurements(now.row).startsWith(withoutMeasurements(was.row))) return '';
+  // A message may come or go at the end of a row.
+  const [before, after] = [was.row, now.row].map(withoutMeasurements);
+  if (after.startsWith(before) || (after && before.startsWith(after))) return '';
   if (expected && leadOf(was.row) === leadOf(now.row)) return '';
   const quote = (/** @type {string} */ row) => JSON.stringify(shorten(squeeze(row), MAX_HINT));
   return `the text that it belongs to was ${quote(was.row)} and is now ${quote(now.row)}`;
