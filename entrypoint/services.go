@@ -118,7 +118,7 @@ func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err e
 			}
 		}()
 	}
-	return c.serve(ctx, loopback, 0, func(ctx context.Context, listener net.Listener) error {
+	return c.serve(ctx, loopback, c.settings.proxyPort(), func(ctx context.Context, listener net.Listener) error {
 		defer context.AfterFunc(ctx, func() { a.egress.Close() })()
 		return a.egress.Serve(listener)
 	})

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,6 +54,16 @@ func (s settings) servesPasswordVNC() bool {
 
 func (s settings) chromiumAddress() netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(s.chromiumPort))
+}
+
+// proxyPort is fixed, because pages may not reach it on any private address: a
+// random one would now and then be that of somebody's own server.
+func (s settings) proxyPort() int {
+	port := admin.DefaultPort + 1
+	for slices.ContainsFunc(s.ports(), func(used namedPort) bool { return used.number == port }) {
+		port++
+	}
+	return port
 }
 
 // readSettings reads every variable, and names every bad one in its error.

@@ -62,9 +62,8 @@ func TestAdminAPI(t *testing.T) {
 	})
 
 	t.Run("no port takes a VNC password", func(t *testing.T) {
-		public := slices.DeleteFunc(s.listeners(t), func(address string) bool { return strings.HasPrefix(address, "loopback:") })
-		if want := []string{"any:9222", "any:9230"}; !slices.Equal(public, want) {
-			t.Errorf("listening on %q, want %q", public, want)
+		if got, want := s.listeners(t), []string{"any:9222", "any:9230", "loopback:9223", "loopback:9231"}; !slices.Equal(got, want) {
+			t.Errorf("listening on %q, want %q", got, want)
 		}
 	})
 
