@@ -100,9 +100,9 @@ func (c *cluster) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 			"apply deploy/kubernetes/rbac.yaml, and port-forward.yaml outside the cluster; or set sandbox.browser.kubernetes.namespace")
 		return checks
 	}
+	spec.Name = "sandbox-browser-check"
 	pod, err := c.pod(spec)
 	if err == nil {
-		pod.Name, pod.GenerateName = "", "sandbox-browser-check-"
 		err = api.request(http.MethodPost, pods).Param("dryRun", metav1.DryRunAll).Body(pod).Do(ctx).Error()
 	}
 	if err != nil {

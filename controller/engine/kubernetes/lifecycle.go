@@ -19,8 +19,12 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 )
 
-// stepTimeout bounds work that must not stop halfway when its caller gives up.
-const stepTimeout = time.Minute
+const (
+	// stepTimeout bounds work that must not stop halfway when its caller gives up.
+	stepTimeout = time.Minute
+	// claimHeadStart is how long before its Pod a new claim may have been made.
+	claimHeadStart = 3 * time.Second
+)
 
 func (c *cluster) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
 	api, err := c.connect()
@@ -81,12 +85,14 @@ func (a *apiServer) awaitStart(ctx context.Context, pod *corev1.Pod, claim *core
 	if claim != nil && claim.Status.Phase != corev1.ClaimBound {
 		subjects = append(subjects, claim.UID)
 	}
+	began := pod.CreationTimestamp.Add(-claimHeadStart)
 	var lastWarning atomic.Pointer[corev1.Event]
 	for _, uid := range subjects {
 		watchers.Go(func() {
 			a.followWarnings(ctx, uid, func(event *corev1.Event) {
 				lastWarning.Store(event)
-				if err := fatalWarning(event); err != nil {
+				// A claim outlives Pods, and so do the events of a fault that has since been mended.
+				if err := fatalWarning(event); err != nil && !event.LastTimestamp.Time.Before(began) {
 					fail(err)
 				}
 			})
@@ -133,10 +139,19 @@ func (c *cluster) Wait(ctx context.Context, container engine.Container, state en
 	if err != nil {
 		return container, err
 	}
-	pod, err := api.awaitPod(ctx, container.Name, types.UID(container.ID), func(pod *corev1.Pod) bool {
-		now := describe(pod).State
-		return exitOf(pod) != nil || now >= state && now != engine.Exited
-	})
+	await := func(ctx context.Context) (*corev1.Pod, error) {
+		return api.awaitPod(ctx, container.Name, types.UID(container.ID), func(pod *corev1.Pod) bool {
+			now := describe(pod).State
+			return exitOf(pod) != nil || now >= state && now != engine.Exited
+		})
+	}
+	// No change of the Pod marks the moment at which its Secret is overdue, so look again then.
+	early, cancel := context.WithTimeout(ctx, secretPatience+time.Second)
+	defer cancel()
+	pod, err := await(early)
+	if err != nil && early.Err() != nil {
+		pod, err = await(ctx)
+	}
 	if err != nil {
 		return container, err
 	}

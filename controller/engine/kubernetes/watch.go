@@ -94,8 +94,8 @@ func (a *apiServer) delete(ctx context.Context, resource, name string, uid types
 // followWarnings passes on each warning about an object, until the context ends. Some failures show only there.
 func (a *apiServer) followWarnings(ctx context.Context, uid types.UID, warn func(*corev1.Event)) {
 	// Without events, a wait still ends by the Pod's status or by its deadline.
-	_ = a.follow(ctx, events, "type=Warning,involvedObject.uid="+string(uid), func(object runtime.Object) bool {
-		if event, ok := object.(*corev1.Event); ok {
+	_ = a.follow(ctx, events, "involvedObject.uid="+string(uid), func(object runtime.Object) bool {
+		if event, ok := object.(*corev1.Event); ok && (event.Type == corev1.EventTypeWarning || fatalWarning(event) != nil) {
 			warn(event)
 		}
 		return false

@@ -122,6 +122,9 @@ func TestAPodThatCannotStartGivesTheClustersReasonAndIsRemoved(t *testing.T) {
 		"storage": {func(k *config.Kubernetes, s *engine.Spec) {
 			k.StorageClass, s.Volume = "absent", &engine.Volume{Name: s.Name, Path: "/profile"}
 		}, []string{`"absent" not found`, "storageClass"}},
+		"volume-size": {func(k *config.Kubernetes, s *engine.Spec) {
+			k.VolumeSize, s.Volume = 500<<30, &engine.Volume{Name: s.Name, Path: "/profile"}
+		}, []string{"no persistent volumes available"}},
 		"namespace": {func(k *config.Kubernetes, _ *engine.Spec) { k.Namespace = "sandbox-browser" }, []string{"forbidden", "rbac.yaml"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -144,6 +147,25 @@ func TestAPodThatCannotStartGivesTheClustersReasonAndIsRemoved(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPodWhoseControllerDiedBeforeItsSecretCountsAsExited(t *testing.T) {
+	kubectl(t, "run", "orphan", "--image", imageinfo.Browser, "--labels", "test=orphan,app.kubernetes.io/name=sandbox-browser-sandbox", "--overrides", `{"spec": {
+		"securityContext": {"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
+		"containers": [{"name": "browser", "image": "`+imageinfo.Browser+`", "envFrom": [{"secretRef": {"name": "orphan-secret"}}],
+			"securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}`)
+	e := newEngine(t, settings)
+	found, err := e.List(t.Context(), map[string]string{"test": "orphan"})
+	if err != nil || len(found) != 1 || found[0].State != engine.Starting {
+		t.Fatalf("at first it is %+v, %v", found, err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	c, err := e.Wait(ctx, found[0], engine.Running)
+	if err != nil || c.State != engine.Exited || !strings.Contains(c.Exit.Reason, "orphan-secret") {
+		t.Errorf("in the end it is %+v, %v", c, err)
+	}
+	must(t, e.Remove(ctx, found[0]))
 }
 
 func TestChecksNameWhatIsMissing(t *testing.T) {
