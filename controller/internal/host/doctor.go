@@ -63,7 +63,10 @@ func (m *managed) diagnose(ctx context.Context) []action.Check {
 	pl, _ := planLaunch(m.machine, p, nil) // each of its faults is a check below
 	r := loadRecord(p.recordPath())
 	running := r.alive()
-	checks := []action.Check{checkBrowser(ctx, pl), checkSandbox(pl), m.checkDisplay(ctx, p, pl), checkData(p, pl, running)}
+	if running {
+		pl.adjustTo(r)
+	}
+	checks := []action.Check{checkBrowser(ctx, pl), checkSandbox(pl, running), m.checkDisplay(ctx, p, pl), checkData(p, pl, running)}
 	if running {
 		f := m.checkRunning(ctx, p, r, discovers(ctx, "http://"+loopback(r.Port)))
 		checks = append(checks, check("Ports", fmt.Sprintf("the browser (process %d) answers on %d, behind the egress proxy on %d", r.PID, r.Port, r.ProxyPort), f))
@@ -103,11 +106,14 @@ func checkBrowser(ctx context.Context, pl plan) action.Check {
 
 var chromiumVersion = regexp.MustCompile(`\d+\.\d+\.\d+\.\d+`)
 
-func checkSandbox(pl plan) action.Check {
+func checkSandbox(pl plan, running bool) action.Check {
 	if pl.noSandbox {
 		return warning("Chromium sandbox", noSandboxWarning, "run as an ordinary user, and remove browser.noSandbox")
 	}
-	return check("Chromium sandbox", "on", pl.asRoot)
+	if running {
+		return check("Chromium sandbox", "on", nil)
+	}
+	return check("Chromium sandbox", "will be on; --deep shows whether this system lets it start", pl.asRoot)
 }
 
 func (m *managed) checkDisplay(ctx context.Context, p profile, pl plan) action.Check {

@@ -52,6 +52,11 @@ func planLaunch(machine browsers.Machine, p profile, headless *bool) (plan, erro
 	return pl, nil
 }
 
+// adjustTo makes the plan describe a browser that is running already.
+func (pl *plan) adjustTo(r record) {
+	pl.userDataDir, pl.headless, pl.headlessSource, pl.noSandbox = r.UserDataDir, r.Headless, r.HeadlessSource, r.NoSandbox
+}
+
 func settingsFile(p profile) string { return cmp.Or(p.settings.OwnFile(), "the settings") }
 
 func (pl *plan) findBrowser(machine browsers.Machine, p profile) {

@@ -55,12 +55,11 @@ func (m *managed) status(ctx context.Context) (*action.StatusReply, error) {
 		s.DetectError = &pl.noBrowser.cause
 	}
 	s.ExecutablePath, s.Egress = optional(p.ExecutablePath), "proxy"
-	s.UserDataDir, s.Headless, s.HeadlessSource, s.NoSandbox = &pl.userDataDir, pl.headless, pl.headlessSource, pl.noSandbox
 
 	if r := loadRecord(p.recordPath()); r.alive() {
 		s.Running, s.PID, s.ChosenBrowser = true, &r.PID, &r.Browser
 		s.CDPPort, s.CDPURL = &r.Port, new("http://"+loopback(r.Port))
-		s.UserDataDir, s.Headless, s.HeadlessSource, s.NoSandbox = &r.UserDataDir, r.Headless, r.HeadlessSource, r.NoSandbox
+		pl.adjustTo(r)
 		s.CDPHTTP = discovers(ctx, *s.CDPURL)
 		if f := m.checkRunning(ctx, p, r, s.CDPHTTP); f != nil {
 			s.Warnings = append(s.Warnings, f.err().Error())
@@ -73,6 +72,7 @@ func (m *managed) status(ctx context.Context) (*action.StatusReply, error) {
 			s.Warnings = append(s.Warnings, drift)
 		}
 	}
+	s.UserDataDir, s.Headless, s.HeadlessSource, s.NoSandbox = &pl.userDataDir, pl.headless, pl.headlessSource, pl.noSandbox
 	if s.NoSandbox {
 		s.Warnings = append(s.Warnings, noSandboxWarning)
 	}

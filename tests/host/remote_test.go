@@ -1,0 +1,92 @@
+package host_test
+
+import (
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/docker/docker/api/types/container"
+
+	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/dockerbed"
+	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
+)
+
+func wantNoCanary(t *testing.T, u *testbed.User, output string) {
+	t.Helper()
+	for _, command := range []string{"status", "profiles", "tabs", "doctor", "config check", "service logs"} {
+		out, err := u.Try(strings.Fields(command)...)
+		output += fmt.Sprintln(out, err)
+	}
+	if strings.Contains(output, "CANARY") {
+		t.Errorf("a secret shows in:\n%s", output)
+	}
+}
+
+func TestARemoteProfileDrivesOurImageThroughItsRelay(t *testing.T) {
+	bed := dockerbed.New(t)
+	gateway := bed.Gateway(t)
+	site := &httptest.Server{Listener: must(net.Listen("tcp", gateway+":0")), Config: &http.Server{Handler: http.HandlerFunc(shop)}}
+	site.Start()
+	defer site.Close()
+
+	env := []string{"OPENCLAW_BROWSER_CDP_AUTH_TOKEN=CANARY", "OPENCLAW_BROWSER_HEADLESS=1", "OPENCLAW_BROWSER_NO_SANDBOX=1", "OPENCLAW_BROWSER_AUTO_START_TIMEOUT_MS=90000"}
+	created := must(bed.API.ContainerCreate(t.Context(), &container.Config{Image: bed.Image, Env: env},
+		&container.HostConfig{NetworkMode: container.NetworkMode(bed.Network)}, nil, nil, ""))
+	if err := bed.API.ContainerStart(t.Context(), created.ID, container.StartOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	relay := must(bed.API.ContainerInspect(t.Context(), created.ID)).NetworkSettings.Networks[bed.Network].IPAddress + ":9222"
+
+	u := testbed.NewUser(t, fmt.Sprintf(`{browser: {defaultProfile: "image", ssrfPolicy: {allowedHostnames: [%q]}}}`, gateway))
+	output := u.Run("create-profile", "--name", "image", "--cdp-url", "http://openclaw:CANARY@"+relay)
+	output += u.Run("create-profile", "--name", "wrong", "--cdp-url", "http://openclaw:CANARY-2@"+relay)
+	testbed.Eventually(t, "the relay answers", func() bool { return status(u).CDPHTTP })
+
+	output += u.Fail("401", "--browser-profile", "wrong", "start")
+	output += u.Run("open", site.URL+"/login")
+	wantTitle(t, u, site.URL, signedIn)
+	wantText(t, u.Run("snapshot"), `button "Buy"`)
+	u.Run("stop")
+	wantTitle(t, u, site.URL, signedIn)
+	wantNoCanary(t, u, output)
+
+	u.Run("delete-profile", "--name", "wrong")
+	u.Fail(`no profile "wrong"`, "--browser-profile", "wrong", "status")
+}
+
+func TestARemoteProfileWorksOverTLSAndChecksTheCertificate(t *testing.T) {
+	testbed.RequireIsolation(t)
+	browser, site := testbed.StartChromium(t), startShop(t)
+	forward := &httputil.ReverseProxy{Transport: &http.Transport{}, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(must(url.Parse(browser.URL)))
+		r.Out.URL.RawQuery = ""
+	}}
+	provider := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "CANARY-1" || r.URL.Query().Get("token") != "CANARY-2" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	defer provider.Close()
+
+	authority := "me:CANARY-1@" + provider.Listener.Addr().String()
+	u := testbed.NewUser(t, settings(fmt.Sprintf(`profiles: {openclaw: {cdpUrl: "https://%s?token=${TOKEN}"}, direct: {cdpUrl: "wss://%[1]s%s?token=${TOKEN}"}}`,
+		authority, must(url.Parse(browser.SocketURL)).Path)))
+	u.Write(".openclaw/.env", "TOKEN=CANARY-2\n")
+	output := u.Fail("certificate", "start")
+	u.Run("service", "stop")
+
+	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw})
+	u.Env = append(u.Env, "SSL_CERT_FILE="+u.Write("root.pem", string(root)))
+	wantTitle(t, u, site, "visitor")
+	output += u.Run("--browser-profile", "direct", "tabs")
+	wantText(t, output, site)
+	wantNoCanary(t, u, output)
+}
