@@ -34,6 +34,8 @@ type program struct {
 	target, profile, node, timeout string
 	session, agent                 string
 	sandboxed, json, fenced        bool
+	// typed are the global options of the line itself, not of the environment.
+	typed []string
 }
 
 // errReported ends a command that has already said how it failed.
@@ -61,6 +63,7 @@ func (p *program) run(ctx context.Context, args []string) error {
 	}
 	line := scan(root, args)
 	p.json = slices.Contains(line.global, "--json") // So that a mistake in the line is reported as JSON too.
+	p.typed = line.global
 	if line.err != nil {
 		return line.err
 	}

@@ -126,6 +126,16 @@ func TestGlobalOptionsStandAnywhere(t *testing.T) {
 	}
 }
 
+func TestTheEnvironmentsTargetYieldsToACommandThatHasItsOwn(t *testing.T) {
+	term := newTerminal(t)
+	t.Setenv("SANDBOX_BROWSER_TARGET", "sandbox")
+	for line, want := range map[string]action.Target{"tabs": action.Sandbox, "tabs --target host": action.Host, "nodes": "", "nodes --target sandbox": action.Sandbox} {
+		if output, status := term.run(line); status != 0 || term.request.Target != want {
+			t.Errorf("%s went to %q: %s", line, term.request.Target, output)
+		}
+	}
+}
+
 func TestMistakesNameTheirFix(t *testing.T) {
 	term := newTerminal(t)
 	for line, want := range map[string]string{

@@ -30,9 +30,6 @@ func (p *program) createToken(ctx *cli.Context) (err error) {
 			return action.Errorf(action.InvalidRequest, "--ttl must be one second or more, written like 30s, 90m or 24h")
 		}
 	}
-	if p.target != "" && !p.sandboxed {
-		p.warn("a token is bound to a caller, not to a target; --sandboxed makes one that keeps to its sandbox")
-	}
 	client, err := p.client()
 	if err != nil {
 		return err
@@ -43,6 +40,9 @@ func (p *program) createToken(ctx *cli.Context) (err error) {
 	}
 	if !p.json {
 		p.remark(describeToken(made.Info) + "\nIt is shown only now. End it with: sandbox-browser token revoke " + made.ID)
+		for _, note := range made.Notes {
+			p.remark("Note: " + note)
+		}
 	}
 	return p.report(made, made.Token)
 }

@@ -1,6 +1,7 @@
 package faces
 
 import (
+	"encoding/json"
 	"fmt"
 	"image/png"
 	"net/http"
@@ -10,7 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/dockerbed"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
 
@@ -29,6 +33,37 @@ func TestEachFaceDrivesTheBrowser(t *testing.T) {
 	} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("the metrics lack %s", want)
+		}
+	}
+}
+
+func TestSandboxedCallersReachOnlyTheirOwnSandbox(t *testing.T) {
+	bed := dockerbed.New(t)
+	u := testbed.NewUser(t, fmt.Sprintf(`{agents: {defaults: {sandbox: {scope: "session", browser: {image: %q, network: %q}}}}}`, bed.Image, bed.Network))
+	holder := controlAPI(t, u, strings.TrimSpace(u.Run("token", "create", "--session", "one", "--sandboxed")))
+	tab := decode[action.Tab](t, holder.expect(200, "POST /tabs/open", `{"url": "about:blank", "label": "private"}`))
+	holder.expect(200, "POST /tabs/focus", `{"targetId": "private"}`)
+	for _, route := range []string{"GET /tabs?target=host", "GET /tabs?target=node", "GET /tabs?profile=user", "POST /view?session=two"} {
+		holder.expect(403, route, "")
+	}
+
+	model, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
+		&mcp.CommandTransport{Command: u.Command(t.Context(), "mcp", "--target", "sandbox", "--session", "two")}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	for _, step := range [][2]string{
+		{`{"action": "screenshot"}`, "target=sandbox"},
+		{`{"action": "focus", "session": "one", "targetId": "` + tab.TargetID + `"}`, "Error (not_found)"},
+		{`{"action": "tabs", "target": "host"}`, "allowHostControl"},
+	} {
+		result, err := model.CallTool(t.Context(), &mcp.CallToolParams{Name: "browser", Arguments: json.RawMessage(step[0])})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if text := result.Content[0].(*mcp.TextContent).Text; !strings.Contains(text, step[1]) {
+			t.Errorf("%s gave: %s", step[0], text)
 		}
 	}
 }

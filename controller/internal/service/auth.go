@@ -139,7 +139,18 @@ func (s *server) createToken(r *http.Request) (any, error) {
 		return nil, err
 	}
 	s.log.Info("made a token", "id", info.ID, "session", caller.Session)
-	return NewToken{OK: true, Token: token, Info: info}, nil
+	return NewToken{OK: true, Token: token, Info: info, Notes: reachOf(caller, s.settings())}, nil
+}
+
+func reachOf(caller action.Caller, settings *config.Settings) []string {
+	var notes []string
+	sandbox := settings.SandboxFor(strings.ToLower(caller.Agent))
+	if !caller.Sandboxed && sandbox.Mode == config.ModeOff {
+		notes = append(notes, "It can drive the host's browser, with its logins. A token made with --sandboxed keeps to a sandbox.")
+	} else if sandbox.Scope != config.ScopeSession {
+		notes = append(notes, fmt.Sprintf(`Other sessions share its sandbox, because agents.defaults.sandbox.scope is %q. With "session", each has its own.`, sandbox.Scope))
+	}
+	return notes
 }
 
 func (s *server) listTokens(*http.Request) (any, error) {

@@ -203,6 +203,8 @@ type NewToken struct {
 	OK    bool   `json:"ok"`
 	Token string `json:"token"`
 	tokens.Info
+	// Notes say what its holder can reach that the operator may not expect.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // TokenList describes tokens.
