@@ -81,7 +81,7 @@ type AriaNode struct {
 type SnapshotReply struct {
 	PageReply
 	Format      string             `json:"format"`
-	Snapshot    string             `json:"snapshot,omitempty"`
+	Snapshot    string             `json:"snapshot"`
 	Refs        map[string]RefInfo `json:"refs,omitzero"`
 	Stats       *SnapshotStats     `json:"stats,omitempty"`
 	Nodes       []AriaNode         `json:"nodes,omitzero"`

@@ -2,6 +2,7 @@ package page
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"path/filepath"
@@ -118,6 +119,14 @@ func snapshot(ctx context.Context, r *run, p action.Snapshot) (*action.SnapshotR
 	}
 	reply.ImagePath, reply.ImageType, reply.Labelling = picture.Path, strings.TrimPrefix(filepath.Ext(picture.Path), "."), picture.Labelling
 	return reply, nil
+}
+
+// blankReply answers an action that a dialog has blocked. A script that reads a snapshot's fields still finds them.
+func blankReply(request action.Request) action.Reply {
+	if p, ok := request.Params.(action.Snapshot); ok {
+		return &action.SnapshotReply{Format: cmp.Or(p.Format, "ai"), Refs: map[string]action.RefInfo{}}
+	}
+	return reflect.New(request.Spec().Reply).Interface().(action.Reply)
 }
 
 func screenshot(ctx context.Context, r *run, p action.Screenshot) (*action.ScreenshotReply, error) {

@@ -1,6 +1,7 @@
 package pagetest
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -57,7 +58,8 @@ func editorsTakeText(t *testing.T, b *Browser) {
 		tab.Do(t, action.Click{Ref: ref})
 		for _, params := range []action.Type{{Ref: ref, Text: "héllo 世界"}, {Ref: ref, Text: "key by key", Slowly: true}, {Ref: ref}} {
 			enter(t, tab, params)
-			tab.Expect(t, model, params.Text)
+			// CodeMirror reads an editable element's changes from a timer.
+			tab.Do(t, action.Wait{Fn: fmt.Sprintf("%s === %q", model, params.Text)})
 		}
 	}
 	enter(t, tab, action.Type{Selector: "#first .CodeMirror", Text: "if x:\n  y"})
