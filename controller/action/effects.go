@@ -48,7 +48,7 @@ func (e Effects) describe(p *prose) {
 		p.say("The tab closed.")
 	}
 	for _, tab := range e.NewTabs {
-		p.say("A new tab opened:")
+		p.say("A new tab opened. Actions stay in this tab until you focus that one, or give it as targetId:")
 		tab.describe(p)
 	}
 	for _, download := range e.Downloads {

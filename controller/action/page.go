@@ -2,6 +2,7 @@ package action
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -224,7 +225,11 @@ type BatchReply struct {
 
 func (r *BatchReply) describe(p *prose) {
 	for i, step := range r.Results {
-		p.quote("%d. %s", i+1, inline(step))
+		outcome := "done"
+		if !step.OK {
+			outcome = "FAILED"
+		}
+		p.quote("%d. %s", i+1, strings.TrimSpace(outcome+" "+inline(step, "ok")))
 	}
 	if r.Aborted != nil {
 		p.say("The batch ended early (%s); %d step(s) did not run.", r.Aborted.Reason, r.Aborted.Skipped)

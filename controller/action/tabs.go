@@ -63,12 +63,18 @@ type Tab struct {
 	Label             string `json:"label,omitempty"`
 	// URLUnavailableReason is set, and URL is empty, for a tab that the policy blocks.
 	URLUnavailableReason string `json:"urlUnavailableReason,omitempty"`
+	// Current marks, in a list, the tab that a request with no targetId would use.
+	Current bool `json:"current,omitempty"`
 	// Ownership is given for a tab that the action opened.
 	Ownership Ownership `json:"ownership,omitzero"`
 }
 
 func (t Tab) describe(p *prose) {
-	p.quote("%s %q %s", t.SuggestedTargetID, t.Title, t.URL+t.URLUnavailableReason)
+	name := t.SuggestedTargetID
+	if t.Current {
+		name += " (current)"
+	}
+	p.quote("%s %q %s", name, t.Title, t.URL+t.URLUnavailableReason)
 }
 
 // TabsReply lists tabs.
@@ -115,6 +121,7 @@ type TabActionReply struct {
 	Tabs     []Tab  `json:"tabs,omitzero"`
 	Tab      *Tab   `json:"tab,omitempty"`
 	TargetID string `json:"targetId,omitempty"`
+	TabID    string `json:"tabId,omitempty"`
 }
 
 func (r *TabActionReply) describe(p *prose) {
@@ -125,7 +132,7 @@ func (r *TabActionReply) describe(p *prose) {
 		r.Tab.describe(p)
 	}
 	if r.TargetID != "" {
-		p.say("Done: tab %s.", r.TargetID)
+		p.say("Done: tab %s.", r.TabID)
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// worldName is the isolated world of this package's scripts. No page can see into it.
-	worldName       = "sandbox-browser-page"
+	// worldName is the isolated world that we share with package dom. No page can see into it.
+	worldName       = "sandbox-browser-dom"
 	downloadBinding = "announceDownload"
 
 	responseBufferBytes = 32 << 20

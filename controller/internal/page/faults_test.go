@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/runtime"
 	cdptarget "github.com/chromedp/cdproto/target"
@@ -14,6 +17,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/page"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/pagetest"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
@@ -92,7 +96,8 @@ func holdOn(mark string) action.Evaluate {
 }
 
 func TestFaults(t *testing.T) {
-	d := pagetest.NewDirect(t)
+	staging := page.LocalFiles{Dir: t.TempDir()}
+	d := pagetest.NewDirect(t, func(o *page.Options) { o.Files = staging })
 	other := aside(t, d)
 
 	t.Run("the first open takes the blank tab, and the last close leaves one", func(t *testing.T) {
@@ -180,6 +185,31 @@ func TestFaults(t *testing.T) {
 				t.Errorf("%T: %s", log, text)
 			}
 		}
+	})
+
+	t.Run("a download past the limit is stopped, and leaves no file", func(t *testing.T) {
+		usual, strict := d.Settings, *d.Settings
+		defer func() { d.Settings = usual }()
+		strict.Service.Files.MaxSize, d.Settings = 1<<20, &strict
+		stopped := make(chan struct{})
+		endless := d.Site.Handle(func(w http.ResponseWriter, _ *http.Request) {
+			defer close(stopped)
+			w.Header().Set("Content-Disposition", "attachment")
+			for range time.Tick(10 * time.Millisecond) {
+				if _, err := w.Write(make([]byte, 64<<10)); err != nil {
+					return
+				}
+			}
+		})
+		result := d.Open(t, "/plain.html").Do(t, action.Navigate{URL: d.Site.Main + endless})
+		<-stopped
+		if len(result.Files()) > 0 || !strings.Contains(result.Terminal(), "service.files.maxSize") {
+			t.Fatal(result.Terminal())
+		}
+		testbed.Eventually(t, "the browser's copy is gone", func() bool {
+			left, _ := os.ReadDir(staging.DownloadDir())
+			return len(left) == 0
+		})
 	})
 
 	t.Run("a restarted browser is found again", func(t *testing.T) {

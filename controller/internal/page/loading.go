@@ -36,6 +36,8 @@ type frame struct {
 	since time.Time
 	// askedAt is when the page last asked this frame to go somewhere.
 	askedAt time.Time
+	// loader names the document that last committed.
+	loader protocol.LoaderID
 	// request is the latest request for a document.
 	request *request
 	// world names our isolated world in the frame's latest document that had one.
@@ -155,7 +157,7 @@ func (a *attachment) requestedLocked(f *frame, e *frameEvent) {
 
 func (a *attachment) progressLocked(f *frame, e *frameEvent) {
 	// A renderer that gets our set-up only after a commit does not report that commit.
-	if q := f.request; f.phase == started && q != nil && q.loader == e.LoaderID && e.Name != "init" {
+	if q := f.request; q != nil && q.loader == e.LoaderID && f.loader != e.LoaderID && e.Name != "init" {
 		a.committedLocked(&cdppage.EventFrameNavigated{Frame: &protocol.Frame{ID: e.FrameID, LoaderID: e.LoaderID, URL: q.URL}})
 		a.watched = a.watched && f != a.main
 	}
@@ -182,6 +184,7 @@ func (a *attachment) committedLocked(e *cdppage.EventFrameNavigated) {
 		return
 	}
 	f, restored := a.frameLocked(e.Frame.ID), e.Type == cdppage.NavigationTypeBackForwardCacheRestore
+	f.loader = e.Frame.LoaderID
 	f.enter(committed)
 	if restored { // It loaded long ago, and will not say so again.
 		f.enter(idle)

@@ -110,6 +110,13 @@ func (r *run) load(ctx context.Context, address string, reply *action.NavigateRe
 			r.page.expectDownloadLocked()
 		}
 	})
+	if result.LoaderID != "" && result.ErrorText == "" {
+		// The answer comes before the commit, and the old document's last events may come between the two.
+		_ = r.await(answering, func() bool {
+			q := r.page.main.request
+			return r.page.main.loader == result.LoaderID || q == nil || q.loader != result.LoaderID || q.abandoned
+		})
+	}
 	if err := r.settle(ctx); err != nil {
 		return err
 	}

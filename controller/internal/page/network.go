@@ -42,6 +42,7 @@ type request struct {
 
 	answeredAt time.Time
 	complete   bool // its body has arrived
+	abandoned  bool // it was for a document, which will not be shown
 	delivered  bool // responseBody has returned it
 }
 
@@ -86,6 +87,7 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 	onRequest(network.LoadingFailed.Method, func(q *request, e *networkEvent) {
 		delete(a.inFlight, q.id)
 		if e.Canceled && q.ResourceType == "document" {
+			q.abandoned = true
 			a.abandonedLocked(q)
 		}
 		// The browser calls it an abort when it leaves the body of a good answer unread.

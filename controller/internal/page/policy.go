@@ -121,16 +121,17 @@ func (r *run) checkReadable(ctx context.Context) error {
 	}
 
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	hidden, refusal, unreachable := t.hiddenLocked(), t.refusalLocked(), r.page != nil && r.page.document.unreachable
+	r.mu.Unlock()
 	switch {
-	case !t.hiddenLocked():
+	case !hidden:
 		return nil
-	case !r.mode.needsRenderer && r.page != nil && r.page.document.unreachable:
+	case !r.mode.needsRenderer && unreachable:
 		return nil // The browser's error page holds nothing of that site's, and the logs say why it is there.
-	case originOf(t.url) == "":
+	case refusal == nil:
 		return action.Errorf(action.NavigationBlocked, "tab %s is not at an http or https address, so it cannot be read or driven; navigate it, or use another tab", t.name())
 	}
-	return action.Errorf(action.NavigationBlocked, "tab %s cannot be read or driven where it is: %s", t.name(), r.options.Explain(*t.refusalLocked()))
+	return action.Errorf(action.NavigationBlocked, "tab %s cannot be read or driven where it is: %s", t.name(), r.options.Explain(*refusal))
 }
 
 // mayBeRefusal reports whether the browser would give this error for a connection that the proxy or the guard did not make.

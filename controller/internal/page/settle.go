@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
 // An action waits for what it set off by events alone. These bound the wait for something that never ends.
@@ -133,6 +134,12 @@ func (r *run) report(ctx context.Context, reply *action.PageReply) {
 	if read(r.Browser, func() bool { return len(r.tab.newTabs) > 0 }) {
 		_ = r.refreshTitles(ctx) // A title is a courtesy.
 	}
+	refused := map[string]netpolicy.Refusal{}
+	defer func() {
+		for name, refusal := range refused {
+			r.call.Note("The page of tab %s was refused: %s", name, r.options.Explain(refusal))
+		}
+	}()
 	r.locked(func() {
 		t := r.tab
 		reply.TargetID, reply.TabID, reply.URL, reply.TabClosed = string(t.id), t.name(), t.summaryLocked().URL, t.closed
@@ -149,7 +156,7 @@ func (r *run) report(ctx context.Context, reply *action.PageReply) {
 			}
 			reply.NewTabs = append(reply.NewTabs, opened.summaryLocked())
 			if refusal := opened.refusalLocked(); refusal != nil {
-				r.call.Note("The page of tab %s was refused: %s", opened.name(), r.options.Explain(*refusal))
+				refused[opened.name()] = *refusal
 			}
 		}
 		reply.Navigated = t.navigated

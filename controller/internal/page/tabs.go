@@ -38,8 +38,11 @@ func listTabs(ctx context.Context, r *run, _ action.Tabs) (*action.TabsReply, er
 	}
 	reply := &action.TabsReply{Running: true, Tabs: []action.Tab{}}
 	r.locked(func() {
+		current := r.defaultTabLocked(r.call.Caller)
 		for _, t := range r.sortedTabsLocked() {
-			reply.Tabs = append(reply.Tabs, t.summaryLocked())
+			summary := t.summaryLocked()
+			summary.Current = t == current
+			reply.Tabs = append(reply.Tabs, summary)
 			if t.crashed {
 				r.call.Note("Tab %s has crashed; navigate to load it again, or close it.", t.name())
 			} else if t.dialogs.open != nil {
@@ -159,10 +162,10 @@ func actOnTabAt(ctx context.Context, r *run, p action.TabAction) (*action.TabAct
 	case err != nil:
 		return nil, err
 	case p.Action == "select":
-		return &action.TabActionReply{TargetID: string(t.id)}, r.focus(ctx, t)
+		return &action.TabActionReply{TargetID: string(t.id), TabID: t.name()}, r.focus(ctx, t)
 	case p.Action == "close":
 		_, err := closeTab(ctx, r, action.Close{})
-		return &action.TabActionReply{TargetID: string(t.id)}, err
+		return &action.TabActionReply{TargetID: string(t.id), TabID: t.name()}, err
 	case p.Label == "":
 		return nil, action.Errorf(action.InvalidRequest, "label is required to label a tab")
 	}

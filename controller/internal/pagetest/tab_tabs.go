@@ -23,7 +23,7 @@ func init() {
 		b.Tab("").Expect(t, "document.title = 'Renamed'", "Renamed")
 		testbed.Eventually(t, "the new title is listed", func() bool {
 			listed, _ := b.Listed(t, other.ID)
-			return listed.Title == "Renamed"
+			return listed.Title == "Renamed" && listed.Current
 		})
 
 		b.Tab("").FailWith(t, action.Open{URL: "about:blank", Label: "docs"}, action.Conflict, opened.TabID)

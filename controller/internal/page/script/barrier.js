@@ -4,7 +4,8 @@
 // document number their timers in one series, which tells when the page has set none and there is nothing to wait for.
 // A document in which scripts are forbidden gives the number 0, and would never call back.
 new Promise((resolve) => {
-  const previous = typeof globalThis.lastTimer === "number" ? globalThis.lastTimer : 0;
-  globalThis.lastTimer = setTimeout(resolve);
-  if (globalThis.lastTimer <= previous + 1) resolve();
+  const before = typeof globalThis.pageTimers === "number" ? globalThis.pageTimers : 0;
+  const newest = setTimeout(resolve);
+  globalThis.pageTimers = newest - globalThis.ownTimers;
+  if (newest === 0 || globalThis.pageTimers === before) resolve();
 });
