@@ -2,7 +2,6 @@ package page_test
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -156,11 +155,17 @@ func TestFaults(t *testing.T) {
 	})
 
 	t.Run("a tab that hung or opened a dialog unseen can be left", func(t *testing.T) {
-		for i, script := range []string{"for (;;);", "alert()"} {
-			mark := fmt.Sprint("unseen", i)
-			hold := "const call = new XMLHttpRequest(); call.open('GET', '/seen?" + mark + "', false); call.send(); " + script
-			tab := openAside(t, d, other, d.Site.Cross+d.Site.Page("<script>"+hold+"</script>"))
-			d.Site.AwaitSeen(t, mark)
+		for _, script := range []string{"console.log('now'); for (;;);", "alert()"} {
+			tab := openAside(t, d, other, d.Site.Cross+"/plain.html")
+			person, stalled := attach(t, other, tab.ID), make(chan struct{}, 1)
+			runIn(t, person, "new Promise(done => document.readyState == 'complete' ? done() : onload = () => done())")
+			for _, event := range []string{"Runtime.consoleAPICalled", "Page.javascriptDialogOpening"} {
+				person.Listen(event, func([]byte) { stalled <- struct{}{} })
+			}
+			person.Post("Page.enable", nil)
+			person.Post("Runtime.enable", nil)
+			cdp.Post(person, runtime.Evaluate, runtime.EvaluateParams{Expression: script})
+			<-stalled
 			tab.Within(1000).FailWith(t, action.Snapshot{}, action.Timeout, "navigate or close")
 			tab.Do(t, action.Navigate{URL: d.Site.Cross + "/plain.html"})
 			tab.Expect(t, "document.title", "Plain")

@@ -36,6 +36,8 @@ type frame struct {
 	since time.Time
 	// askedAt is when the page last asked this frame to go somewhere.
 	askedAt time.Time
+	// wanted is the URL of the navigation that was requested, if that is known.
+	wanted string
 	// loader names the document that last committed.
 	loader protocol.LoaderID
 	// request is the latest request for a document.
@@ -44,7 +46,7 @@ type frame struct {
 	world string
 }
 
-func (f *frame) enter(p phase) { f.phase, f.since = p, time.Now() }
+func (f *frame) enter(p phase) { f.phase, f.since, f.wanted = p, time.Now(), "" }
 
 // patience is the time until which the frame is worth waiting for.
 func (f *frame) patience() time.Time {
@@ -113,7 +115,8 @@ func (a *attachment) watchLoadingLocked(s *cdp.Session) {
 		}
 	})
 	onFrame(cdppage.NavigatedWithinDocument.Method, func(f *frame, e *frameEvent) {
-		if f.phase == requested {
+		// A page may also rewrite its URL on its way out.
+		if f.phase == requested && (f.wanted == "" || f.wanted == e.URL) {
 			f.enter(idle)
 		}
 		if url := clip(e.URL, maxURLBytes); f == a.main && url != a.tab.url {
@@ -151,6 +154,7 @@ func (a *attachment) requestedLocked(f *frame, e *frameEvent) {
 		}
 		if f.phase != started {
 			f.enter(requested)
+			f.wanted = e.URL
 		}
 	}
 }

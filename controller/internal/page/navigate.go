@@ -25,7 +25,10 @@ func open(ctx context.Context, r *run, p action.Open) (*action.OpenReply, error)
 	if err = cmp.Or(err, r.label(nil, p.Label)); err != nil {
 		return nil, err
 	}
-	if r.tab = r.claimFirstTab(); r.tab == nil {
+	if address != blankURL {
+		r.tab = r.claimFirstTab()
+	}
+	if r.tab == nil {
 		if r.tab, err = r.createTab(ctx); err != nil {
 			return nil, err
 		}

@@ -44,8 +44,10 @@ func (r *run) prepare(ctx context.Context) error {
 
 // awaitSetUp also holds back a navigation, whose first events would be lost if it overtook the set-up.
 func (r *run) awaitSetUp(ctx context.Context) error {
-	// A tab that we have just made is slow only because its renderer is starting.
-	isNew := read(r.Browser, func() bool { return r.tab.owner != "" && r.tab.url == blankURL && r.tab.opener == nil })
+	// A blank tab of ours is slow only because its renderer is starting.
+	isNew := read(r.Browser, func() bool {
+		return r.tab.url == blankURL && r.tab.opener == nil && (r.tab.owner != "" || r.options.Guard == nil)
+	})
 	if r.mode.needsRenderer && !r.mode.leaves || isNew {
 		return answered(ctx, r.page.ready)
 	}

@@ -73,10 +73,11 @@ func init() {
 		start := b.Site.Main + b.Site.Page(strings.ReplaceAll(`
 			<a id=link href=END>link</a> <a id=cross href="{{cross}}END">cross</a>
 			<form method=post action=END><button id=form>form</button></form>
+			<button id=rewrite onclick="document.forms[0].submit(); history.replaceState(0, '', '?sent')">rewrite</button>
 			<button id=timer onclick="setTimeout(() => location = 'END')">timer</button>
 			<button id=fetch onclick="fetch('`+answer+`').then(r => r.json()).then(() => location = 'END')">fetch</button>`, "END", end))
 		tab := b.Open(t, "about:blank")
-		for _, id := range []string{"link", "cross", "form", "timer", "fetch"} {
+		for _, id := range []string{"link", "cross", "form", "rewrite", "timer", "fetch"} {
 			tab.Do(t, action.Navigate{URL: start})
 			if reply := tab.Act(t, clickOn("#"+id)); !reply.Navigated || !strings.HasSuffix(reply.URL, end) {
 				t.Fatalf("by %s: %+v", id, reply)
@@ -136,6 +137,18 @@ func init() {
 				t.Fatalf("%s: %q", origin, text)
 			}
 		}
+	})
+
+	register("a click in a frame of another site reports what it set off", func(t *testing.T, b *Browser) {
+		end := b.Site.Main + b.Site.slowPage("<title>End</title>")
+		inner := b.Site.Page(`<button onclick="setTimeout(() => top.location = '` + end + `')">leave</button>`)
+		tab := b.OpenHTML(t, `<iframe src="{{cross}}`+inner+`"></iframe>`)
+		for ref, names := range Reply[*action.SnapshotReply](t, tab, action.Snapshot{Interactive: true}).Refs {
+			if names.Name == "leave" {
+				mustEqual(t, "url", tab.Act(t, action.Click{Ref: ref}).URL, end)
+			}
+		}
+		tab.Expect(t, "document.title", "End")
 	})
 
 	register("a slow navigation is noted, and the next action waits for it", func(t *testing.T, b *Browser) {
