@@ -15,11 +15,11 @@ import (
 	cdptarget "github.com/chromedp/cdproto/target"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/page/dom"
 )
 
 const (
-	// worldName is the isolated world that we share with package dom. No page can see into it.
-	worldName       = "sandbox-browser-dom"
+	worldName       = dom.WorldName
 	downloadBinding = "announceDownload"
 
 	responseBufferBytes = 32 << 20
@@ -132,8 +132,13 @@ func (a *attachment) adoptLocked(parent, s *cdp.Session, info *cdptarget.Info) {
 		a.watchFramesLocked(s)
 	case info != nil && info.Type == "worker":
 		a.watchScriptsLocked(s)
-	default: // A service worker also serves other tabs, and a session would keep it alive.
-		release(parent, s)
+	default:
+		// A service worker also serves other tabs, and a session would keep it alive. Unlike a page, it stays paused for
+		// good if the session ends before it has been told to run.
+		a.tab.browser.spawnLocked(func(ctx context.Context) {
+			_ = cdp.Run(ctx, s, runtime.RunIfWaitingForDebugger, cdp.Empty{})
+			detach(parent, s)
+		})
 		return
 	}
 	cdp.Post(s, runtime.RunIfWaitingForDebugger, cdp.Empty{})

@@ -69,6 +69,9 @@ func New(options Options) *Browser {
 	if guard := options.Guard; guard != nil {
 		options.Refusals = func(context.Context) ([]netpolicy.Refusal, error) { return guard.Refusals(0), nil }
 	}
+	if options.Refusals == nil {
+		options.Refusals = func(context.Context) ([]netpolicy.Refusal, error) { return nil, nil }
+	}
 	b := &Browser{
 		options:   options,
 		checks:    make(chan struct{}, maxPendingChecks),

@@ -158,7 +158,10 @@ func TestFaults(t *testing.T) {
 		for _, script := range []string{"console.log('now'); for (;;);", "alert()"} {
 			tab := openAside(t, d, other, d.Site.Cross+"/plain.html")
 			person, stalled := attach(t, other, tab.ID), make(chan struct{}, 1)
-			runIn(t, person, "new Promise(done => document.readyState == 'complete' ? done() : onload = () => done())")
+			testbed.Eventually(t, "the page has loaded", func() bool {
+				state, err := cdp.Call(t.Context(), person, runtime.Evaluate, runtime.EvaluateParams{Expression: "document.title + document.readyState"})
+				return err == nil && string(state.Result.Value) == `"Plaincomplete"`
+			})
 			for _, event := range []string{"Runtime.consoleAPICalled", "Page.javascriptDialogOpening"} {
 				person.Listen(event, func([]byte) { stalled <- struct{}{} })
 			}

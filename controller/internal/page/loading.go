@@ -63,12 +63,15 @@ func (f *frame) patience() time.Time {
 	return time.Time{}
 }
 
+// unseenFailure stands for the reason of a failure whose request we did not see.
+const unseenFailure = "network error"
+
 // document describes what the main frame holds.
 type document struct {
 	committedAt    time.Time // zero for the one that we found there
 	parsed, loaded bool
 	status         int
-	// unreachable marks the browser's own error page, and failure is the network's reason for it, if we saw one.
+	// unreachable marks the browser's own error page, and failure is the network's reason for it.
 	unreachable bool
 	failure     string
 }
@@ -207,6 +210,9 @@ func (a *attachment) committedLocked(e *cdppage.EventFrameNavigated) {
 	a.document = document{committedAt: time.Now(), parsed: restored, loaded: restored, unreachable: e.Frame.UnreachableURL != ""}
 	if q := f.request; q != nil && q.loader == e.Frame.LoaderID {
 		a.document.status, a.document.failure = q.Status, q.FailureText
+	}
+	if a.document.unreachable {
+		a.document.failure = cmp.Or(a.document.failure, unseenFailure)
 	}
 	if !restored {
 		a.frames = map[protocol.FrameID]*frame{e.Frame.ID: f}

@@ -187,10 +187,10 @@ func (r *run) navigationFailure(ctx context.Context) *action.Error {
 	if !arrived.unreachable || arrived.committedAt.Before(r.began) || arrived.failure == "net::ERR_HTTP_RESPONSE_CODE_FAILURE" {
 		return nil
 	}
-	if refusal := latestRefusal(r.refusalsFor(ctx, arrived.failure), address); refusal != nil {
+	if refusal := r.refusalFinder(ctx)(address, arrived.failure, r.began); refusal != nil {
 		return r.refused(*refusal)
 	}
-	return action.Errorf(action.NavigationFailed, "the page did not load (%s): %s", cmp.Or(arrived.failure, "network error"), loadAdvice(arrived.failure)).
+	return action.Errorf(action.NavigationFailed, "the page did not load (%s): %s", arrived.failure, loadAdvice(arrived.failure)).
 		WithPageText(redact.String(address))
 }
 

@@ -1,12 +1,12 @@
 package page
 
 import (
-	"cmp"
 	"context"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
@@ -134,43 +134,45 @@ func (r *run) checkReadable(ctx context.Context) error {
 	return action.Errorf(action.NavigationBlocked, "tab %s cannot be read or driven where it is: %s", t.name(), r.options.Explain(*refusal))
 }
 
-// mayBeRefusal reports whether the browser would give this error for a connection that the proxy or the guard did not make.
-func mayBeRefusal(failure string) bool {
-	return strings.Contains(failure, "SOCKS") || strings.Contains(failure, "BLOCKED_BY_CLIENT")
-}
+// clockSlack allows for the clock of a proxy on another machine.
+const clockSlack = 5 * time.Second
 
-func (r *run) refusalsFor(ctx context.Context, failure string) []netpolicy.Refusal {
-	if r.options.Refusals == nil || failure != "" && !mayBeRefusal(failure) {
-		return nil
-	}
-	refusals, err := r.options.Refusals(ctx)
-	if err != nil {
-		r.options.Log.Warn("could not read the egress proxy's refusals", "error", err)
-	}
-	return refusals
-}
-
-func latestRefusal(refusals []netpolicy.Refusal, address string) *netpolicy.Refusal {
-	for _, refusal := range slices.Backward(refusals) {
-		if refusal.Matches(cmp.Or(originOf(address), address)) {
-			return &refusal
+// refusalFinder returns a function that finds the refusal behind a request's failure. The browser has no error of its
+// own for one. The proxy is asked once, and only if a failure could be its doing.
+func (r *run) refusalFinder(ctx context.Context) func(address, failure string, sent time.Time) *netpolicy.Refusal {
+	refusals := sync.OnceValue(func() []netpolicy.Refusal {
+		refusals, err := r.options.Refusals(ctx)
+		if err != nil {
+			r.options.Log.Warn("could not read the egress proxy's refusals", "error", err)
 		}
+		return refusals
+	})
+	return func(address, failure string, sent time.Time) *netpolicy.Refusal {
+		switch strings.TrimPrefix(failure, "net::ERR_") {
+		case "SOCKS_CONNECTION_FAILED", "SOCKS_CONNECTION_HOST_UNREACHABLE", "BLOCKED_BY_CLIENT", "BLOCKED_BY_CLIENT.Inspector", unseenFailure:
+			sent = time.Time{}
+		case "EMPTY_RESPONSE", "CONNECTION_CLOSED", "CONNECTION_RESET": // Servers cause these too.
+			sent = sent.Add(-clockSlack)
+		default:
+			return nil
+		}
+		for _, refusal := range slices.Backward(refusals()) {
+			if refusal.Time.After(sent) && refusal.Matches(originOf(address)) {
+				return &refusal
+			}
+		}
+		// The proxy remembers only its latest refusals.
+		return read(r.Browser, func() *netpolicy.Refusal { return r.policy.CheckURL(originOf(address)) })
 	}
-	return nil
 }
 
 // markRefused gives the reason for each request that the policy stopped, and the advice for the last.
 func (r *run) markRefused(ctx context.Context, requests []action.NetworkRequest) {
-	refusals := sync.OnceValue(func() []netpolicy.Refusal { return r.refusalsFor(ctx, "") })
-	policy := read(r.Browser, func() netpolicy.Policy { return r.policy })
+	find := r.refusalFinder(ctx)
 	var last *netpolicy.Refusal
 	for i := range requests {
 		q := &requests[i]
-		if !mayBeRefusal(q.FailureText) {
-			continue
-		}
-		// The proxy remembers only its latest refusals.
-		switch refusal := cmp.Or(latestRefusal(refusals(), q.URL), policy.CheckURL(originOf(q.URL))); {
+		switch refusal := find(q.URL, q.FailureText, q.Timestamp); {
 		case refusal == nil:
 		case refusal.Blocked():
 			q.Blocked, last = string(refusal.Reason), refusal

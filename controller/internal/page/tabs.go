@@ -110,7 +110,7 @@ func (b *Browser) closeTab(ctx context.Context, conn *cdp.Conn, t *tab) error {
 		// Chromium itself crashes if a tab closes while a session holds a dialog of one of its frames.
 		if t.dialogs.open != nil {
 			t.answerLocked(action.Dialog{}, "agent")
-			cdp.Post(conn.Browser(), cdptarget.DetachFromTarget, cdptarget.DetachFromTargetParams{SessionID: t.attachment.session.ID()})
+			detach(conn.Browser(), t.attachment.session)
 		}
 		for _, other := range b.tabs {
 			last = last && other.closing

@@ -40,7 +40,8 @@ func (b *Browser) watchBrowser(ctx context.Context, s *cdp.Session) error {
 		if t := b.noteTargetLocked(e.TargetInfo); t != nil && t.driven && t.attachment == nil {
 			t.attachLocked(session)
 		} else {
-			release(s, session)
+			cdp.Post(session, runtime.RunIfWaitingForDebugger, cdp.Empty{})
+			detach(s, session)
 		}
 	})
 	on(b, s, cdptarget.DetachedFromTarget, func(e *cdptarget.EventDetachedFromTarget) {
@@ -80,9 +81,7 @@ func (b *Browser) watchBrowser(ctx context.Context, s *cdp.Session) error {
 	return nil
 }
 
-// release lets go of a target that attached by itself and is none of our business.
-func release(parent, s *cdp.Session) {
-	cdp.Post(s, runtime.RunIfWaitingForDebugger, cdp.Empty{})
+func detach(parent, s *cdp.Session) {
 	cdp.Post(parent, cdptarget.DetachFromTarget, cdptarget.DetachFromTargetParams{SessionID: s.ID()})
 }
 

@@ -66,6 +66,17 @@ func init() {
 		}
 	})
 
+	register("every kind of worker starts in a driven tab", func(t *testing.T, b *Browser) {
+		script := func(source string) string { return b.Site.Handle(writes(source, "Content-Type", "text/javascript")) }
+		tab := b.Open(t, "/plain.html")
+		tab.Expect(t, `new Promise(done => new SharedWorker("`+script("onconnect = e => e.ports[0].postMessage('shared')")+`").port.onmessage = e => done(e.data))`, "shared")
+		if tab.Eval(t, "isSecureContext") == "true" {
+			tab.Do(t, action.Evaluate{Fn: `window.registered = await navigator.serviceWorker.register("` + script("fetch('/seen?service')") + `/worker.js"); 0`})
+			b.Site.AwaitSeen(t, "service")
+			tab.Expect(t, "registered.unregister()", "true")
+		}
+	})
+
 	register("a background tab runs its timers and frames", func(t *testing.T, b *Browser) {
 		behind := b.Open(t, "/plain.html")
 		b.Open(t, "/plain.html").Do(t, action.Focus{})
