@@ -26,5 +26,11 @@ services:
     restart: unless-stopped
     stop_grace_period: 30s
 
+networks:
+  default:
+    # The controller also joins the sandboxes' network. Before version 28, Docker routes a container through the
+    # network whose name sorts first, and cuts its connections when that changes.
+    name: browser-controller
+
 volumes:
   state:

@@ -41,7 +41,7 @@ func TestTheControllerWorksFromTheComposeFile(t *testing.T) {
 	token := rand.Text()
 	compose := func(args ...string) string {
 		t.Helper()
-		files := []string{"-p", "z" + o.bed.Network, "-f", filepath.Join(testbed.Root(t), "deploy/compose/compose.yaml"), "-f", override}
+		files := []string{"-p", o.bed.Network, "-f", filepath.Join(testbed.Root(t), "deploy/compose/compose.yaml"), "-f", override}
 		cmd := exec.CommandContext(context.Background(), cmp.Or(os.Getenv("SANDBOX_BROWSER_TEST_COMPOSE"), "docker-compose"), append(files, args...)...)
 		cmd.Env = append(o.Env, "CONTROLLER_IMAGE="+image, "OPENCLAW_GATEWAY_TOKEN="+token, "DOCKER_SOCKET="+socket,
 			fmt.Sprint("DOCKER_GID=", info.Sys().(*syscall.Stat_t).Gid))

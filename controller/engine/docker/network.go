@@ -106,7 +106,9 @@ func (d *daemon) joinNetworkOf(ctx context.Context, c engine.Container, address 
 		return err
 	}
 	name, endpoint := onlyNetwork(details.NetworkSettings.Networks)
-	return d.explain("joining this controller's container to the network "+name, d.NetworkConnect(ctx, endpoint.NetworkID, d.self, nil))
+	// A change of our default route would cut the connections to our published ports. Docker 28 honours the priority.
+	err = d.NetworkConnect(ctx, endpoint.NetworkID, d.self, &network.EndpointSettings{GwPriority: -1})
+	return d.explain("joining this controller's container to the network "+name, err)
 }
 
 // networksNamed returns the networks of exactly this name, oldest first. Before version 25 there can be several.

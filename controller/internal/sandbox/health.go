@@ -38,11 +38,17 @@ func (l *loss) Error() string { return "the sandbox " + l.why }
 var lostToRemoval = &loss{why: "was removed"}
 
 func lossOf(exit *engine.Exit) *loss {
-	const killed = 128 + 9
+	const (
+		killed      = 128 + 9
+		outOfMemory = "ran out of memory (" + dockerKey + ".memory sets the limit)"
+	)
 	var why string
 	switch {
+	case exit.OutOfMemory && exit.Code == killed:
+		why = outOfMemory
 	case exit.OutOfMemory:
-		why = "ran out of memory (" + dockerKey + ".memory sets the limit)"
+		// The engine also remembers a tab that was killed long before.
+		why = fmt.Sprintf("exited with status %d, some time after it %s", exit.Code, outOfMemory)
 	case exit.Code == killed:
 		why = "was killed"
 	default:
