@@ -2,12 +2,16 @@ package netpolicy
 
 import (
 	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -190,6 +194,60 @@ func TestASOCKSUpstreamResolvesTheName(t *testing.T) {
 	p.allow(t)
 	p.useUpstream(t, "socks5", nil, outer.address)
 	p.reach(t, "site.test:"+server.port)
+}
+
+func TestASOCKSUpstreamGetsThePassword(t *testing.T) {
+	listener, got := listen(t, "127.0.0.1:0"), make(chan string, 1)
+	go func() {
+		defer close(got)
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		const askForPassword, deny = "\x05\x02", "\x01\x01"
+		message := make([]byte, 512)
+		_, _ = conn.Read(message)
+		fmt.Fprint(conn, askForPassword)
+		n, _ := conn.Read(message)
+		fmt.Fprint(conn, deny)
+		got <- string(message[:n])
+	}()
+	p := startProxy(t, Options{})
+	p.allow(t)
+	p.useUpstream(t, "socks5", employee, listener.Addr().String())
+	message := p.refused(t, "site.test:443", ReasonUpstream).Message()
+	if sent := <-got; sent != "\x01\x0bcorp\\canary\x0bcanary p@ss" || !strings.Contains(message, "authentication failed") || strings.Contains(message, "canary") {
+		t.Errorf("sent %q, and said: %s", sent, message)
+	}
+}
+
+func TestAnHTTPSUpstreamMustProveItsName(t *testing.T) {
+	company := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
+	company.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	company.StartTLS()
+	t.Cleanup(company.Close)
+	// The system's roots are read once, and no other test here uses them.
+	roots := filepath.Join(t.TempDir(), "roots.pem")
+	if err := os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: company.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("SSL_CERT_FILE", roots)
+	p, address := startProxy(t, Options{}), company.Listener.Addr().String()
+	p.allow(t)
+	p.useUpstream(t, "https", employee, address)
+	response, err := p.httpClient(t, nil).Get("http://site.test/page")
+	if err != nil {
+		t.Fatal(err, p.Refusals(0))
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); string(body) != "http://site.test/page" {
+		t.Errorf("the upstream was asked for %q", body)
+	}
+	p.useUpstream(t, "https", employee, strings.Replace(address, "127.0.0.1", "localhost", 1))
+	if message := p.refused(t, "site.test:443", ReasonUpstream).Message(); !strings.Contains(message, "certificate") {
+		t.Errorf("got %s", message)
+	}
 }
 
 func TestBadUpstreamsAreRefusedWithoutBeingQuoted(t *testing.T) {

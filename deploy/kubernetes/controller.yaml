@@ -33,17 +33,12 @@ spec:
             - --allow-host=controller.sandbox-browser
             - --allow-host=controller.sandbox-browser.svc
             - --allow-host=controller.sandbox-browser.svc.cluster.local
-            # For a scraper of /metrics, which asks each replica at its address.
-            - --allow-host=$(POD_IP)
           env:
             - {name: OPENCLAW_CONFIG_PATH, value: /etc/sandbox-browser/openclaw.json}
             - {name: OPENCLAW_STATE_DIR, value: /state/openclaw}
             - name: OPENCLAW_GATEWAY_TOKEN
               valueFrom:
                 secretKeyRef: {name: controller, key: token}
-            - name: POD_IP
-              valueFrom:
-                fieldRef: {fieldPath: status.podIP}
           ports:
             - {name: control, containerPort: 18791}
             - {name: public, containerPort: 18792}

@@ -20,6 +20,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine/containerd"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine/enginetest"
+	"github.com/sandboxbrowser/sandbox-browser/tests/engines/cost"
 	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/flow"
 )
 
@@ -245,3 +246,5 @@ func TestWhatCannotWorkIsExplainedAndLeavesNothing(t *testing.T) {
 		nothingLeft(t)
 	}
 }
+
+func BenchmarkSandbox(b *testing.B) { cost.Measure(b, containerd.New(settings), image, "10.89.0.1") }

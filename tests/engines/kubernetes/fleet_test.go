@@ -18,6 +18,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine/kubernetes"
 	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
+	"github.com/sandboxbrowser/sandbox-browser/tests/engines/cost"
 	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/flow"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
@@ -144,4 +145,8 @@ func TestTwoReplicasInTheClusterServeOneSession(t *testing.T) {
 	if now := sandboxes(); len(now) != 1 || now[0] != agreed[0] {
 		t.Errorf("after a replica ended, the Pods are %v, want %v", now, agreed)
 	}
+}
+
+func BenchmarkSandbox(b *testing.B) {
+	cost.Measure(b, kubernetes.New(settings), imageinfo.Browser, node)
 }
