@@ -219,7 +219,7 @@ func (r *run) perform(outer context.Context, h handler) (action.Reply, error) {
 		return nil, err
 	}
 	if reply == nil {
-		reply = reflect.New(r.request.Spec().Reply).Interface().(action.Reply)
+		reply = blankReply(r.request)
 	}
 	return reply, nil
 }
