@@ -35,6 +35,8 @@ func chromiumArgs(s settings, userDataDir string, proxy netip.AddrPort) []string
 	extra := []string{
 		"--disable-dev-shm-usage",
 		"--use-mock-keychain",
+		// On Linux its process has no sandbox anyway, and costs 17 MiB.
+		"--enable-features=NetworkServiceInProcess2",
 		"--window-position=0,0",
 		fmt.Sprintf("--window-size=%d,%d", screenWidth, screenHeight),
 	}
@@ -104,7 +106,7 @@ func (b *browser) close(tools devtools, flushCookies bool) {
 	}
 	select {
 	case <-b.exited:
-		// The helper that holds the cookie store may outlive the browser.
+		// The helper that writes local storage may outlive the browser.
 		select {
 		case <-b.silent:
 		case <-ctx.Done():

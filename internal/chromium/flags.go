@@ -34,7 +34,8 @@ const (
 )
 
 // unusedFeatures cost start-up time, memory or background traffic, and give an
-// agent nothing. The first six each preload browser UI in a renderer.
+// agent nothing. The first six draw browser UI in renderers of its own. The
+// omnibox's cost most: 40 MiB, and 40% of the processor time of a start.
 var unusedFeatures = []string{
 	"WebUIOmniboxPopup",
 	"WebUIOmniboxAimPopup",
@@ -55,6 +56,8 @@ var commonFlags = []string{
 	"--no-first-run",
 	"--no-default-browser-check",
 	"--hide-crash-restore-bubble",
+	// Without it, a bar that warns of the flags below covers part of the first tab.
+	"--test-type",
 	"--disable-background-networking",
 	"--disable-breakpad",
 	"--disable-crash-reporter",
