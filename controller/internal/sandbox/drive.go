@@ -70,7 +70,7 @@ func (t *Target) tabs(ctx context.Context, call *target.Call) (action.Reply, err
 	if err != nil {
 		return nil, err
 	}
-	if pending := t.pendingNotice(s); b == nil && !(pending.tabsGone && autoStarts(call)) {
+	if pending := t.pendingNotice(s); b == nil && (!pending.tabsGone || !autoStarts(call)) {
 		pending.addTo(call)
 		return &action.TabsReply{Tabs: []action.Tab{}}, nil
 	}

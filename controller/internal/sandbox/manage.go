@@ -127,10 +127,10 @@ func (t *Target) list(ctx context.Context, call *target.Call) (action.Reply, err
 		return nil, err
 	}
 	reply := &action.SandboxesReply{Sandboxes: []action.SandboxInfo{}}
-	round := &sweepRound{t: t, settings: t.settings.Load(), plans: map[string]*plan{}}
+	plans := t.newPlanCache(call.Settings)
 	for _, h := range holdings {
 		if h.container != nil && !h.scope.isPool() {
-			p := round.planOf(ctx, h.scope)
+			p := plans.of(ctx, h.scope)
 			h.info.Outdated = p != nil && p.hash != h.container.Labels[planLabel]
 		}
 		reply.Sandboxes = append(reply.Sandboxes, h.info)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -89,6 +90,36 @@ func (t *Target) plan(ctx context.Context, settings *config.Settings, s scope) (
 		return nil, err
 	}
 	return p, p.complete(ctx)
+}
+
+// planCache makes each agent's plan once, for one pass over many sandboxes.
+type planCache struct {
+	t        *Target
+	settings *config.Settings
+
+	mu      sync.Mutex
+	byAgent map[string]*plan
+}
+
+func (t *Target) newPlanCache(settings *config.Settings) *planCache {
+	return &planCache{t: t, settings: settings, byAgent: map[string]*plan{}}
+}
+
+// of returns nil if no plan can be made, and for a trial, which matches none.
+func (c *planCache) of(ctx context.Context, s scope) *plan {
+	if s.kind == trialKind {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p, known := c.byAgent[s.agent]
+	if !known {
+		if made, err := c.t.plan(ctx, c.settings, s); err == nil {
+			p = made
+		}
+		c.byAgent[s.agent] = p
+	}
+	return p
 }
 
 var errStaleImage = errors.New("the image is stale or incompatible")

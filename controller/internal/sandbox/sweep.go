@@ -11,19 +11,12 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
-	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 )
 
 const (
 	sweepEvery = time.Minute
 	// abandonedAfter is the age at which a container that has still not started has no creator waiting for it.
 	abandonedAfter = 2 * establishTimeout
-)
-
-var (
-	lostToPruning = &loss{why: "was pruned as idle"}
-	lostToAge     = &loss{why: "was pruned as older than prune.maxAgeDays"}
-	lostToChange  = &loss{why: "was replaced, because its image or settings had changed"}
 )
 
 // sweepRegularly adopts the sandboxes at start, and looks after them from then on.
@@ -100,7 +93,7 @@ func (t *Target) sweep(ctx context.Context, e engine.Engine) (removed []string, 
 			containers = append(containers, b.container) // Gone already, but its scope is yet to be told.
 		}
 	}
-	round := &sweepRound{t: t, engine: e, settings: settings, plans: map[string]*plan{}}
+	round := &sweepRound{t: t, engine: e, settings: settings, plans: t.newPlanCache(settings)}
 	round.pools, round.poolsErr = t.poolPlans(ctx, settings)
 	var mu sync.Mutex
 	err = forEachErr(containers, func(c engine.Container) error {
@@ -123,10 +116,7 @@ type sweepRound struct {
 	settings *config.Settings
 	pools    map[string]*plan
 	poolsErr error
-
-	mu sync.Mutex
-	// plans is keyed by agent, and holds nil where no plan could be made.
-	plans map[string]*plan
+	plans    *planCache
 }
 
 func (r *sweepRound) tend(ctx context.Context, c engine.Container) (removed bool, err error) {
@@ -191,7 +181,7 @@ func (r *sweepRound) tendRunning(ctx context.Context, b *box) (removed bool, err
 // verdict returns why a sandbox should go, or nil.
 func (r *sweepRound) verdict(ctx context.Context, b *box, look look) *loss {
 	s := b.scope()
-	if p := r.planOf(ctx, s); p != nil && look.Claim != nil && r.settings == r.t.settings.Load() {
+	if p := r.plans.of(ctx, s); p != nil && look.Claim != nil && r.settings == r.t.settings.Load() {
 		b.markOutdated(b.container.Labels[planLabel] != p.hash)
 	}
 	prune := r.settings.SandboxFor(s.agent).Prune
@@ -208,97 +198,4 @@ func (r *sweepRound) verdict(ctx context.Context, b *box, look look) *loss {
 		return lostToChange
 	}
 	return nil
-}
-
-func (r *sweepRound) planOf(ctx context.Context, s scope) *plan {
-	if s.kind == trialKind {
-		return nil
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p, known := r.plans[s.agent]
-	if !known {
-		if made, err := r.t.plan(ctx, r.settings, s); err == nil {
-			p = made
-		}
-		r.plans[s.agent] = p
-	}
-	return p
-}
-
-// look is the evidence on which a sandbox is chosen for removal.
-type look struct {
-	admin.Status
-	at time.Time
-	// idle is the time since any controller or viewer used it.
-	idle time.Duration
-}
-
-func (b *box) look(ctx context.Context) (look, error) {
-	at := time.Now()
-	status, err := b.refresh(ctx)
-	return look{status, at, min(status.Idle, b.usage.idle())}, err
-}
-
-// retire removes a sandbox unless it has been used since the look, here or through another controller. The caller
-// holds the scope's lock.
-func (t *Target) retire(ctx context.Context, b *box, look look, why *loss) (removed bool, err error) {
-	if b.ctx.Err() != nil || !b.usage.seal(look.at) {
-		return false, nil
-	}
-	asking, cancel := context.WithTimeout(ctx, adminTimeout)
-	defer cancel()
-	if err := b.admin.Retire(asking, look.Status); err != nil {
-		b.usage.unseal()
-		if admin.CodeOf(err) == admin.CodeInUse {
-			return false, nil
-		}
-		return false, err
-	}
-	err = t.discard(ctx, b.engine, b.container, why)
-	return err == nil, err
-}
-
-// discard removes a container and tells its scope why. With no reason given, it is dead and the engine knows why.
-// The caller holds the scope's lock.
-func (t *Target) discard(ctx context.Context, e engine.Engine, c engine.Container, why *loss) error {
-	s, b := t.scopeOfContainer(c), t.boxOf(c)
-	if why == nil && b != nil {
-		why = b.loss()
-	}
-	if why == nil && c.State == engine.Exited {
-		why, _ = awaitExit(ctx, e, c)
-	}
-	if why == nil {
-		why = lostToRemoval
-	}
-	if b != nil {
-		b.lose(why)
-	}
-	if err := e.Remove(ctx, c); err != nil {
-		return err
-	}
-	if b != nil {
-		t.forget(b)
-	}
-	if t.currentBox(s) == nil {
-		t.notifyLoss(s, why)
-	}
-	t.env.Log.Info("sandbox removed", "sandbox", c.Name, "owner", s.String(), "because", why.Error())
-	return nil
-}
-
-// forEachErr is forEach for work that can fail.
-func forEachErr[T any](items []T, work func(T) error) error {
-	var (
-		mu       sync.Mutex
-		failures []error
-	)
-	forEach(items, func(item T) {
-		err := work(item)
-		mu.Lock()
-		defer mu.Unlock()
-		failures = append(failures, err)
-	})
-	return errors.Join(failures...)
 }

@@ -68,6 +68,7 @@ func (s subject) do(params action.Params) string {
 func (s subject) box() *box { return s.currentBox(scopeOf(s.settings.Load(), caller)) }
 
 func TestPruneSparesASandboxThatIsUsedAfterItWasChosen(t *testing.T) {
+	t.Parallel()
 	bed := dockerbed.New(t)
 	settings := settingsFor(t, bed)
 	pruner := newSubject(t, settings, bed.Engine)
@@ -107,6 +108,7 @@ func TestPruneSparesASandboxThatIsUsedAfterItWasChosen(t *testing.T) {
 }
 
 func TestANewImageOrGreatAgeReplacesASandboxOnlyWhenIdle(t *testing.T) {
+	t.Parallel()
 	bed := dockerbed.New(t)
 	settings := settingsFor(t, bed)
 	newer := bed.Derive(t, map[string]string{"sandbox-browser.test": "newer"})
@@ -177,6 +179,7 @@ func (e *watchedEngine) Image(ctx context.Context, ref string) (engine.Image, er
 }
 
 func TestTheLaterOfTwoSandboxesForOneScopeGivesWay(t *testing.T) {
+	t.Parallel()
 	bed := dockerbed.New(t)
 	settings := settingsFor(t, bed)
 	settings.Agents.Defaults.Sandbox.Browser.WarmPool = 1
@@ -203,6 +206,7 @@ func TestTheLaterOfTwoSandboxesForOneScopeGivesWay(t *testing.T) {
 }
 
 func TestAFrozenBrowserIsReplaced(t *testing.T) {
+	t.Parallel()
 	bed := dockerbed.New(t)
 	s := newSubject(t, settingsFor(t, bed), bed.Engine)
 	s.do(action.Start{})

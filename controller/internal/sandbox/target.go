@@ -207,21 +207,3 @@ func (t *Target) share(ctx context.Context, key string, work func() (*box, error
 		return nil, ctx.Err()
 	}
 }
-
-// signal wakes the reader of a channel of capacity one, without waiting.
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
