@@ -106,7 +106,7 @@ func (r *run) stage(ctx context.Context, path string) (dom.File, error) {
 }
 
 func snapshot(ctx context.Context, r *run, p action.Snapshot) (*action.SnapshotReply, error) {
-	if p.Format != "aria" && p.Mode == "" {
+	if p.Format != "aria" && p.Mode == "" && p.Query == "" {
 		p.Mode = r.call.Settings.Browser.SnapshotDefaults.Mode
 	}
 	reply, err := r.content().Snapshot(ctx, p)

@@ -144,13 +144,13 @@ func widgetsObey(t *testing.T, b *Browser) {
 	tab.Do(t, action.Select{Ref: s.ref(t, "combobox"), Values: []string{"Fast"}})
 	tab.Expect(t, "speed.value", "Fast")
 
-	tab.Do(t, action.Type{Ref: s.ref(t, `hint="Language:"`), Text: "go"})
+	tab.Do(t, action.Type{Ref: s.ref(t, "Language:"), Text: "go"})
 	tab.Do(t, action.Wait{Text: "Gosu"})
 	tab.Do(t, action.Click{Ref: now("Gosu")})
 	tab.Expect(t, "language.value", "Gosu")
 
-	tab.FailWith(t, action.Type{Ref: s.ref(t, `hint="Date:"`), Text: "2024-04-09"}, action.NotActionable, "read-only")
-	tab.Do(t, action.Click{Ref: s.ref(t, `hint="Date:"`)})
+	tab.FailWith(t, action.Type{Ref: s.ref(t, "Date:"), Text: "2024-04-09"}, action.NotActionable, "read-only")
+	tab.Do(t, action.Click{Ref: s.ref(t, "Date:")})
 	tab.Do(t, action.Click{Ref: now("Next")})
 	tab.Do(t, action.Click{Ref: now(`link "9"`)})
 	tab.Expect(t, "date.value", "2024-04-09")

@@ -19,12 +19,14 @@ func init() {
 	register("snapshot survives a hung frame", snapshotHungFrame)
 	register("snapshot reaches open and closed shadow roots", snapshotShadows)
 	register("snapshot gives refs to whatever can be clicked", snapshotClickables)
+	register("snapshot tells what only looks and titles show", snapshotFigures)
 	register("snapshot is bounded and goes on by cursor", snapshotBounded)
 	register("snapshot cursor loses nothing in frames lists and long text", snapshotCursor)
 	register("snapshot never shows a password", snapshotPasswords)
 	register("snapshot ignores overridden prototypes", snapshotHostilePage)
 	register("snapshots leave a real page able to navigate", snapshotsThenSearch)
 	register("refs name one element and go stale", refsGoStale)
+	register("refs are valid as soon as they are given", refsAreValid)
 	register("refs survive what the agent itself changes", refsSurvive)
 	register("text reads what a person sees", textReads)
 }
@@ -186,6 +188,13 @@ func snapshotClickables(t *testing.T, b *Browser) {
 	look(t, tab, action.Snapshot{}).has(t, `checkbox "styled box" [checked]`)
 }
 
+func snapshotFigures(t *testing.T, b *Browser) {
+	_, s := openAndLook(t, b, `<body style="margin:0"><svg width="90" height="60" style="display:block"><rect x="5" y="6" width="20" height="30" fill="blue"/></svg>
+		<p>Pick <span style="display:inline-block;width:9px;height:9px;background:olive"></span> <i title="Closed"></i> <time title="2 May 2023">last year</time></p>
+		<iframe role="presentation" srcdoc="framed"></iframe><button aria-expanded="false">More</button>`)
+	s.has(t, `[hint="rect blue"] [box=5,6,20,30]`, `[hint="olive"]`, `"Closed"`, `time "2 May 2023": last year`, "framed", `"More" [collapsed]`)
+}
+
 func snapshotBounded(t *testing.T, b *Browser) {
 	tab, s := openAndLook(t, b, `<table id="t" style="table-layout:fixed;width:400px"></table><script>
 		t.innerHTML = Array.from({length: 5000}, (_, i) => '<tr><td>Row ' + i + '.<td><a href="#' + i + '">Open</a>').join('')</script>`)
@@ -309,6 +318,19 @@ func refsGoStale(t *testing.T, b *Browser) {
 	tab.Do(t, action.Navigate{URL: s.URL})
 	tab.FailWith(t, action.Click{Ref: s.ref(t, "Save")}, action.StaleRef)
 	tab.FailWith(t, action.Click{Ref: "#save"}, action.InvalidRequest, "e5")
+}
+
+// A snapshot and an action work out an element's meaning by different paths, which must agree.
+func refsAreValid(t *testing.T, b *Browser) {
+	tab := b.Open(t, "/roles.html")
+	tab.Eval(t, "() => { for (const el of document.querySelectorAll('td, li, h1, p, label, section')) el.onclick = () => {} }")
+	for _, params := range []action.Snapshot{{}, {Interactive: true}} {
+		for ref := range look(t, tab, params).Refs {
+			tab.Do(t, action.Text{Selector: ref})
+		}
+	}
+	look(t, tab, action.Snapshot{Format: "aria"})
+	look(t, tab, action.Snapshot{}).lacks(t, "[new]")
 }
 
 func refsSurvive(t *testing.T, b *Browser) {

@@ -16,6 +16,7 @@ func init() {
 	register("type keeps any Unicode text", typeUnicode)
 	register("press sends keys and editing chords", pressChords)
 	register("a form that fails validation is reported", invalidFormReported)
+	register("type presses keys for a field that hears only keys", typeKeyDriven)
 	register("type refuses what takes no text", typeRefuses)
 }
 
@@ -120,4 +121,10 @@ func invalidFormReported(t *testing.T, b *Browser) {
 	if seen := b.Site.Seen(); len(seen) > 0 {
 		t.Errorf("the server saw %q", seen)
 	}
+}
+
+func typeKeyDriven(t *testing.T, b *Browser) {
+	tab, s := openAndLook(t, b, `<input onkeyup="filter = value"><script>let filter</script>`)
+	enter(t, tab, action.Type{Ref: s.ref(t, "textbox"), Text: "ls -a"})
+	tab.Expect(t, "filter", "ls -a")
 }

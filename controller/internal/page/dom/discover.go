@@ -1,6 +1,7 @@
 package dom
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -13,12 +14,12 @@ import (
 const (
 	// maxClosedDepth is how deep closed roots may nest.
 	maxClosedDepth = 16
-	// maxListening bounds the nodes with mouse listeners that one document may hand over.
+	// maxListening bounds the nodes with listeners that one document may hand over.
 	maxListening = 50_000
-	// A node with more kinds of listener than this is a framework's root, which listens for everything.
-	maxListenerKinds = 30
-	adoptBatch       = 250
-	scratchGroup     = "sandbox-browser-scratch"
+	// A node with more listeners than this is a framework's root, which listens for everything.
+	maxListeners = 60
+	adoptBatch   = 250
+	scratchGroup = "sandbox-browser-scratch"
 )
 
 var mouseEvents = []string{
@@ -79,7 +80,13 @@ func (d *document) closedRoots(ctx context.Context) ([]int64, error) {
 	return roots, nil
 }
 
-// findListeners tells the script which elements have come to listen for the mouse.
+// listener is a node that listens for the mouse or, if not, for keys alone.
+type listener struct {
+	node  int64
+	mouse bool
+}
+
+// findListeners tells the script which elements have come to listen for the mouse, or for keys alone.
 func (d *document) findListeners(ctx context.Context) error {
 	if d.root == "" {
 		// It must be the page's own object. Asked through an isolated world's, the renderer crashes at a later navigation.
@@ -106,23 +113,32 @@ func (d *document) findListeners(ctx context.Context) error {
 	if err := d.session.Call(ctx, "DOMDebugger.getEventListeners", params, &reply); err != nil {
 		return d.failure(err)
 	}
-	kinds := map[int64]int{}
-	for _, listener := range reply.Listeners {
-		kinds[listener.Node]++
-	}
-	listening := map[int64]bool{}
-	var unknown []int64
-	for _, listener := range reply.Listeners {
-		node := listener.Node
-		if listening[node] || kinds[node] > maxListenerKinds || len(listening) == maxListening || !slices.Contains(mouseEvents, listener.Type) {
-			continue
+	var nodes []int64
+	events := map[int64][]string{}
+	for _, each := range reply.Listeners {
+		if events[each.Node] == nil {
+			nodes = append(nodes, each.Node)
 		}
-		listening[node] = true
-		if !d.listening[node] {
-			unknown = append(unknown, node)
+		events[each.Node] = append(events[each.Node], each.Type)
+	}
+	listening := map[listener]bool{}
+	var mouse, keys []int64
+	for _, node := range nodes[:min(len(nodes), maxListening)] {
+		hears := func(kinds ...string) bool {
+			return slices.ContainsFunc(events[node], func(event string) bool { return slices.Contains(kinds, event) })
+		}
+		if hears("keydown", "keypress", "keyup") && !hears("input", "beforeinput") {
+			if listening[listener{node, false}] = true; !d.listening[listener{node, false}] {
+				keys = append(keys, node)
+			}
+		}
+		if hears(mouseEvents...) && len(events[node]) <= maxListeners {
+			if listening[listener{node, true}] = true; !d.listening[listener{node, true}] {
+				mouse = append(mouse, node)
+			}
 		}
 	}
-	if err := d.adopt(ctx, "adoptListening", unknown); err != nil {
+	if err := cmp.Or(d.adopt(ctx, "adoptListening", mouse), d.adopt(ctx, "adoptKeyDriven", keys)); err != nil {
 		return err
 	}
 	d.listening = listening

@@ -53,8 +53,8 @@ type document struct {
 	prefix string
 
 	numbers map[int]int64
-	// listening holds the backend ids of the nodes that the script knows to listen for the mouse.
-	listening map[int64]bool
+	// listening holds the listeners that the script has been told of.
+	listening map[listener]bool
 	// listed holds the refs of recent snapshots, by their options, so that the next can mark what is new.
 	listed map[action.Snapshot]map[int64]bool
 }
@@ -115,7 +115,7 @@ func (d *document) inFrame(ctx context.Context, owner int, read func(*document) 
 func (p *Page) open(ctx context.Context, session *cdp.Session, frameID string) (*document, error) {
 	d := &document{
 		page: p, session: session, frames: map[int]*document{}, numbers: map[int]int64{},
-		listening: map[int64]bool{}, listed: map[action.Snapshot]map[int64]bool{},
+		listed: map[action.Snapshot]map[int64]bool{},
 	}
 	var err error
 	if d.context, err = isolatedWorld(ctx, session, frameID); err != nil {

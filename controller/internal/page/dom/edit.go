@@ -13,14 +13,19 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 )
 
-// maxSliderSteps bounds the key presses that move one slider.
-const maxSliderSteps = 1000
+const (
+	// maxSliderSteps bounds the key presses that move one slider.
+	maxSliderSteps = 1000
+	// maxKeyedBytes bounds the text that goes in key by key, unasked, because its field hears only keys.
+	maxKeyedBytes = 200
+)
 
 // field is the answer of beginEdit in script/edit.js.
 type field struct {
-	ID    int    `json:"id"`
-	Kind  string `json:"kind"`
-	Empty bool   `json:"empty"`
+	ID        int    `json:"id"`
+	Kind      string `json:"kind"`
+	Empty     bool   `json:"empty"`
+	KeyDriven bool   `json:"keyDriven"`
 }
 
 // readBack is how a field compares with what was entered.
@@ -137,7 +142,7 @@ func (p *Page) replaceText(ctx context.Context, el element, f field, text string
 		return nil
 	case text == "":
 		return p.pressChord(ctx, session, "Backspace", 0)
-	case slowly:
+	case slowly, f.KeyDriven && len(text) <= maxKeyedBytes && !strings.ContainsAny(text, "\r\n"):
 		return typeKeys(ctx, session, text)
 	default:
 		return insert(ctx, session, text).Wait(ctx, nil)
@@ -198,7 +203,7 @@ func (p *Page) choose(ctx context.Context, at locator, values []string, out *Out
 		if err == nil && !chosen.Custom {
 			out.record(at, chosen.readBack)
 		}
-		return err
+		return markSent(err)
 	})
 	if err != nil || !chosen.Custom {
 		return err

@@ -97,12 +97,12 @@ func (p *Page) click(ctx context.Context, at locator, how press, out *Outcome) e
 			return err
 		}
 		if !found.Guarded {
-			return p.pressAt(ctx, found.Point, how)
+			return markSent(p.pressAt(ctx, found.Point, how))
 		}
 		seen, err := p.guardedPress(ctx, el.doc, found.Point, how)
 		switch {
 		case err != nil:
-			return err
+			return markSent(err)
 		case seen.Cover != "":
 			return &refusal{Kind: retry, Message: "is covered by another element when the mouse is over it", PageText: seen.Cover}
 		case !seen.Pressed:
@@ -271,7 +271,7 @@ func (p *Page) scroll(ctx context.Context, params action.Scroll, out *Outcome) e
 		if err != nil {
 			return err
 		}
-		return turn(el.doc, found.Point, el.loose())
+		return markSent(turn(el.doc, found.Point, el.loose()))
 	})
 }
 

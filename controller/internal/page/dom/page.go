@@ -102,25 +102,38 @@ const (
 func (p *Page) on(ctx context.Context, at locator, try func(element) error) error {
 	var last *refusal
 	for wait := firstPause; ; wait = min(2*wait, longestPause) {
+		began := time.Now()
 		el, err := p.locate(ctx, at)
 		if err == nil {
 			err = try(el)
 		}
 		refused, ok := errors.AsType[*refusal](err)
 		if !ok {
-			if last != nil && errors.Is(err, context.DeadlineExceeded) {
+			if _, sent := errors.AsType[afterInput](err); !sent && last != nil && errors.Is(err, context.DeadlineExceeded) {
 				return last.about(at)
 			}
 			return err
 		}
 		last = refused
-		if !refused.mayPass(at) || timeLeft(ctx) < wait+reportMargin {
+		if !refused.mayPass(at) || timeLeft(ctx) < wait+reportMargin+2*time.Since(began) {
 			return refused.about(at)
 		}
 		if err := pause(ctx, wait); err != nil {
 			return err
 		}
 	}
+}
+
+// afterInput marks a failure that came when input had been sent, so that it is never reported as an earlier refusal.
+type afterInput struct{ error }
+
+func (e afterInput) Unwrap() error { return e.error }
+
+func markSent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return afterInput{err}
 }
 
 func timeLeft(ctx context.Context) time.Duration {

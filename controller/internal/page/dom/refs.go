@@ -116,7 +116,8 @@ func (p *Page) locate(ctx context.Context, at locator) (element, error) {
 		return doc.call(ctx, &el.ID, "find", at.selector, at.first)
 	}
 	if at.in != nil {
-		return el, find(at.in)
+		err := find(at.in)
+		return el, err
 	}
 	err := p.inTop(ctx, find)
 	return el, err

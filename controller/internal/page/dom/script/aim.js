@@ -124,7 +124,7 @@ function bringIn(el, block) {
 
 /** @param {any} el @param {Element} [cover] */
 function unreachable(el, cover) {
-  if (!cover) return new Refusal('retry', 'cannot be scrolled into view');
+  if (!cover) return new Refusal('retry', 'cannot be scrolled into view: if it is in a folded part, hover or click what opens that');
   if (holds(cover, el)) return new Refusal('retry', 'does not take the mouse: it is inert, clipped or has pointer-events: none', describe(cover));
   // The layer says more than the piece of it that happened to be hit.
   const layer = closest(cover, (up) => !holds(up, el) && /fixed|absolute|sticky/.test(getComputedStyle(up).position));

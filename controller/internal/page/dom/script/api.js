@@ -70,4 +70,6 @@ const api = {
   adoptRoots: (...roots) => roots.forEach((root) => closedRoots.set(root.host, root)),
   /** @param {Element[]} elements */
   adoptListening: (...elements) => elements.forEach((el) => listening.add(el)),
+  /** @param {Element[]} elements */
+  adoptKeyDriven: (...elements) => elements.forEach((el) => keyDriven.add(el)),
 };

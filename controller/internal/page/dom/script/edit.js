@@ -2,6 +2,9 @@
 
 const NOT_TYPED_INTO = words('button checkbox file image radio reset submit');
 
+/** Elements that CDP found to listen for keys and not for input. They miss text that is only inserted. @type {WeakSet<Element>} */
+const keyDriven = new WeakSet();
+
 /** @param {any} el */
 const takesText = (el) => el instanceof HTMLTextAreaElement || el.isContentEditable || !!el.editContext ||
   (el instanceof HTMLInputElement && !NOT_TYPED_INTO.has(el.type));
@@ -25,7 +28,7 @@ function fieldOf(el) {
 /**
  * Says how a field is set and, if it takes text, gives it the keyboard with its content selected.
  * @param {Target} target
- * @returns {{id: number, kind: 'text' | 'editor' | 'widget' | 'check' | 'choice' | 'slider', empty?: boolean}}
+ * @returns {{id: number, kind: 'text' | 'editor' | 'widget' | 'check' | 'choice' | 'slider', empty?: boolean, keyDriven?: boolean}}
  */
 function beginEdit(target) {
   const el = fieldOf(elementOf(target));
@@ -55,7 +58,7 @@ function beginEdit(target) {
   if (editorAround(el) || el.editContext) return { id, kind: 'editor' };
   if (!el.isContentEditable) {
     el.select();
-    return { id, kind: 'text', empty: !el.value && !el.validity.badInput };
+    return { id, kind: 'text', empty: !el.value && !el.validity.badInput, keyDriven: keyDriven.has(el) };
   }
   getSelection().selectAllChildren(el);
   return { id, kind: el === host ? 'editor' : 'text' };

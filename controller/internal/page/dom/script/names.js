@@ -155,20 +155,22 @@ const isLegible = (/** @type {string} */ name) => /[^\s\p{Co}]/u.test(name);
 /** What the markup and the surroundings say of a control that has no name. @param {any} el @param {string} role */
 function hintOf(el, role) {
   const tag = tagOf(el);
-  if (SVG_SHAPES.has(tag)) {
+  if (SVG_SHAPES.has(tag) || tag === 'text') {
     const style = getComputedStyle(el);
     return `${tag} ${colourName(style.fill === 'none' ? style.stroke : style.fill)}`;
   }
   const ticked = role === 'checkbox' || role === 'radio' || role === 'switch';
   if (ticked || FIELD_ROLES.has(role)) {
     const beside = textBeside(el, ticked) || (ticked ? textBeside(el, false) : '');
-    return shorten(beside || attr(el, 'name') || attr(el, 'id') || '', MAX_HINT);
+    const key = attr(el, 'name') || attr(el, 'id') || '';
+    return shorten(beside.toLowerCase().includes(key.toLowerCase()) ? beside : beside ? `${beside} (${key})` : key, MAX_HINT);
   }
   const icon = el.querySelector('img, use, [class]');
   const clues = new Set([...markupClues(el), ...(icon ? markupClues(icon) : [])]);
   if (role === 'link' && !clues.size) clues.add(attr(el, 'href') || '');
   const colour = el.style?.backgroundColor ? colourName(getComputedStyle(el).backgroundColor) : '';
-  return shorten(squeeze([colour, ...clues].join(' ')), MAX_HINT);
+  const place = el.style?.left.endsWith('%') ? `at ${Math.round(parseFloat(el.style.left))}%` : '';
+  return shorten(squeeze([colour, ...clues, place].join(' ')), MAX_HINT);
 }
 
 /** @param {Element} el */

@@ -18,7 +18,7 @@ const TAG_ROLES = new Map(Object.entries({
   address: 'group', article: 'article', blockquote: 'blockquote', button: 'button', caption: 'caption', code: 'code',
   dd: 'definition', del: 'deletion', details: 'group', dfn: 'term', dialog: 'dialog', dt: 'term', em: 'emphasis',
   fieldset: 'group', figure: 'figure', form: 'form', h1: 'heading', h2: 'heading', h3: 'heading', h4: 'heading',
-  h5: 'heading', h6: 'heading', hgroup: 'group', hr: 'separator', iframe: 'iframe', frame: 'iframe', ins: 'insertion',
+  h5: 'heading', h6: 'heading', hgroup: 'group', hr: 'separator', ins: 'insertion',
   main: 'main', mark: 'mark', math: 'math', menu: 'list', meter: 'meter', nav: 'navigation', ol: 'list',
   optgroup: 'group', option: 'option', output: 'status', p: 'paragraph', progress: 'progressbar', s: 'deletion',
   search: 'search', strong: 'strong', sub: 'subscript', sup: 'superscript', table: 'table', textarea: 'textbox',
@@ -34,11 +34,15 @@ const SECTIONING = 'article, aside, main, nav, section, [role=article], [role=co
 
 /** @param {any} el @param {string} [tag] @returns {string} */
 function roleOf(el, tag = tagOf(el)) {
+  if (isFrame(el, tag)) return 'iframe';
   const role = declaredRole(el);
   // A control cannot give up its role.
   if (role && !(role === 'none' && (el.tabIndex >= 0 || hasAuthorName(el)))) return role;
   return nativeRole(el, tag);
 }
+
+/** @param {any} el @param {string} tag */
+const isFrame = (el, tag) => tag === 'iframe' || tag === 'frame' || (tag === 'object' && !!el.contentWindow);
 
 /** @param {Element} el */
 function declaredRole(el) {

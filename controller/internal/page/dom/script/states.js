@@ -10,7 +10,7 @@ const WIDGET_FORMATS = new Map(Object.entries({
   color: '#ff4500', range: '50',
 }));
 /** Class names by which pages without ARIA show a state. */
-const STATE_CLASS = /(?:^|[\s_-])(active|selected|checked|current|disabled|expanded|collapsed|completed|error)(?=\s|$)/;
+const STATE_CLASS = /(?:^|[\s_-])(active|selected|checked|current|disabled|expanded|collapsed|completed|error|done)(?=\s|$)/;
 
 /** Fields that were once a password field: a "show password" button only changes the type. @type {WeakSet<Element>} */
 const secretFields = new WeakSet();
@@ -79,11 +79,13 @@ function statesOf(el, tag, role) {
   if (role === 'heading') add('level', attr(el, 'aria-level') || (/^h[1-6]$/.test(tag) ? tag[1] : '2'));
   if (CHECKABLE_ROLES.has(role)) add('checked', checkedOf(el));
   if (tag === 'option') add('selected', String(el.selected));
-  if (tag === 'summary') add('expanded', String(!!el.parentElement?.open));
   if (CONTROL_ROLES.has(role) || attr(el, 'aria-disabled')) add('disabled', String(isDisabled(el)));
   if (SELECTABLE_ROLES.has(role) && tag !== 'option') add('selected', attr(el, 'aria-selected'));
   if (role === 'button') add('pressed', attr(el, 'aria-pressed'));
-  if (tag !== 'summary') add('expanded', attr(el, 'aria-expanded'));
+  const expanded = tag === 'summary' ? String(!!el.parentElement?.open) : attr(el, 'aria-expanded');
+  if (expanded === 'false') states += ' [collapsed]';
+  else if (expanded) add('expanded', expanded);
+  else if (role === 'menuitem' || role === 'button') add('haspopup', attr(el, 'aria-haspopup'));
   add('current', attr(el, 'aria-current'));
   add('sort', attr(el, 'aria-sort'));
   if (FIELD_ROLES.has(role) || CHECKABLE_ROLES.has(role)) {

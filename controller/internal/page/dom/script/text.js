@@ -43,7 +43,7 @@ function readText(root, max, asValue, suspects) {
     const shown = style.visibility === 'visible' && !hidesOwnText(el, tag);
     const edge = display === 'table-cell' ? '\t' : tag === 'p' && !asValue ? '\n\n' : /^(inline|contents|ruby)/.test(display) ? '' : '\n';
     part(edge);
-    if (tag === 'iframe' || tag === 'frame') {
+    if (isFrame(el, tag)) {
       if (shown && suspects) {
         frames.push(el);
         part('\n');

@@ -26,6 +26,7 @@
  * @property {string} [ownName] The accessible name, where name differs from it; null if not computed.
  * @property {boolean} [ref]
  * @property {boolean} [control] A person can operate it.
+ * @property {boolean} [figure] It tells something by its look alone.
  *
  * @typedef {object} Scope What an element's ancestors mean for it.
  * @property {boolean} pointer The cursor is already a pointer.
@@ -42,10 +43,12 @@ const MAX_TEXT_LINE = 1000;
 /** A longer list of options is cut, unless it is what the snapshot asks for. */
 const MAX_OPTIONS = 50;
 const NOT_WALKED = new Set([...NEVER_CONTENT, 'defs', 'symbol', 'map']);
-const OPAQUE_TAGS = words('input textarea select img iframe frame video audio progress meter');
+const OPAQUE_TAGS = words('input textarea select img iframe frame object video audio progress meter');
 /** Roles that only style their text, or that group without telling an agent anything. */
 const UNLISTED_ROLES = words('generic none code emphasis strong time rowgroup sectionheader sectionfooter');
 const KEPT_WHEN_EMPTY = new Set([...CELL_ROLES, 'separator', 'progressbar', 'meter']);
+/** Containers that listen only for their content. */
+const NEVER_CLICKED = words('dialog form grid list menu menubar navigation rowgroup table tablist toolbar tree');
 const ADDRESSABLE_ROLES = words('heading iframe canvas video audio dialog alertdialog');
 
 class Walk {
@@ -149,12 +152,19 @@ class Walk {
 
     const role = roleOf(el, tag);
     const native = CONTROL_ROLES.has(role);
-    const clickable = !native && this.isClickable(el, tag, pointer && !outer.pointer, outer);
-    const hidden = attr(el, 'aria-hidden') === 'true' && el !== this.root;
-    // An icon that is hidden from screen readers can still be the only thing to click.
-    if (hidden && !(clickable && !outer.inControl && el.childElementCount <= 2)) return;
-    if (tag === 'label' && el.control && !isVisible(el.control) && !this.options.exact) return this.addStandIn(el, el.control);
-    if (tag === 'label' && el.control) scope.muted ||= namesItsControl(el) && !this.options.exact;
+    const exact = this.options.exact;
+    const listens = !native && this.isClickable(el, tag, pointer && !outer.pointer, outer);
+    const clickable = listens && (pointer || !NEVER_CLICKED.has(role));
+    if (listens) scope.delegated = role !== 'row' && role !== 'dialog';
+    if (attr(el, 'aria-hidden') === 'true' && el !== this.root && !holds(el, this.active)) {
+      // An icon that is hidden from screen readers can still be the only thing to click.
+      const icon = (clickable || (role === 'button' && !exact)) && !outer.inControl && el.childElementCount <= 2;
+      if (!icon || !(clickable || !el.textContent.trim())) return;
+    }
+    if (tag === 'label' && el.control && !exact) {
+      if (/^(checkbox|radio|file)$/.test(el.control.type) && !isVisible(el.control)) return this.addStandIn(el, el.control);
+      scope.muted ||= namesItsControl(el);
+    }
 
     const display = style.display;
     const inline = display === 'inline' || display === 'contents';
@@ -162,22 +172,23 @@ class Walk {
     const scroll = inline || el === document.body ? '' : scrollState(el, style);
     const implied = !native && outer.delegated && !outer.inControl && isDelegate(el, tag, style, block);
     const control = native || clickable || implied || !!scroll;
-    const unlisted = this.options.exact ? role === 'generic' || role === 'none' : UNLISTED_ROLES.has(role);
-    if (!control && unlisted && !(attr(el, 'aria-label') && role !== 'none')) return this.visitUnlisted(el, tag, style, scope, inline, block);
+    const unlisted = exact ? role === 'generic' || role === 'none' : UNLISTED_ROLES.has(role);
+    const figure = unlisted && !control && !exact && !outer.inControl && isFigure(el, tag);
+    if (!control && unlisted && !figure && !(attr(el, 'aria-label') && role !== 'none')) return this.visitUnlisted(el, tag, style, scope, inline, block);
 
     this.endRun();
     const siblings = this.items;
     const before = this.cost;
     /** @type {Item} */
-    const item = { source: el, role: role === 'none' ? 'generic' : role, name: '', children: (this.items = []), control };
+    const item = { source: el, role: role === 'none' ? 'generic' : role, name: '', children: (this.items = []), control, figure };
     scope.inControl ||= (native && role !== 'listbox') || role === 'heading';
-    if (clickable) scope.delegated = true;
     if (tag === 'select') this.addOptions(el);
     else if (tag === 'img' && el.useMap) this.addAreas(el);
     else if (!OPAQUE_TAGS.has(tag)) this.visitChildren(el, tag, style, true, scope);
     this.endRun();
     this.items = siblings;
 
+    item.figure ||= tag === 'img' && !outer.inControl && el.width >= 24 && el.height >= 24;
     this.describe(item, tag, role, native);
     if (item.control && !native) item.states += scroll || (pointer ? ' [cursor=pointer]' : ' [clickable]');
     else if (scroll) item.states += scroll;
@@ -195,7 +206,7 @@ class Walk {
    */
   visitUnlisted(el, tag, style, scope, inline, block) {
     if (block) this.endRun();
-    else if (!inline) this.addText(el, ' ', false);
+    else if (!inline || (!this.runKeepsLines && isSetApart(el, style))) this.addText(el, ' ', false);
     const start = this.items.length;
     if (firstOf(el) || shadowOf(el) || tag === 'slot') this.visitChildren(el, tag, style, true, scope);
     else if (!scope.muted) this.addText(el, generatedText(el, '::before') + generatedText(el, '::after'), false);
@@ -228,7 +239,7 @@ class Walk {
     item.name = nameOf(el, role, byContent);
     if (byContent !== NAMED_BY_CONTENT.has(role)) item.ownName = null;
     if (!exact && namedByContent) item.children = controlsAmong(item.children);
-    else if (!exact && plain && item.children.length === 1 && item.children[0].text === item.name) item.children = [];
+    else if (!exact && item.children[0]?.text === item.name) item.children.shift();
 
     item.states = statesOf(el, tag, role);
     if (FIELD_ROLES.has(role) || RANGE_ROLES.has(role) || tag === 'input') {
@@ -241,15 +252,15 @@ class Walk {
     }
     if (el === this.active && el !== document.body) item.states += ' [active]';
 
-    if (item.control && !native && !item.name && !exact) this.nameClickable(item);
+    if ((item.control || tag === 'text') && !native && !item.name && !exact) this.nameClickable(item);
     const textOnly = plain && item.children.length > 0;
-    item.ref = item.control || ADDRESSABLE_ROLES.has(role) || (item.name ? role !== 'term' : role === 'listitem' && textOnly);
-    if ((item.control || (tag === 'img' && !item.name)) && !isLegible(item.name) && (native || !item.children.length) && tag !== 'iframe') {
+    item.ref = item.control || item.figure || ADDRESSABLE_ROLES.has(role) || (item.name ? role !== 'term' : role === 'listitem' && textOnly);
+    const wordless = !isLegible(item.name) && (native || !item.children.length) && role !== 'iframe';
+    if ((item.control || item.figure) && (wordless || tag === 'text')) {
       const hint = hintOf(el, role);
       if (hint) item.states += ` [hint=${JSON.stringify(hint)}]`;
-      item.ref ||= el.width >= 24 && el.height >= 24;
     }
-    if (tag === 'canvas' || (item.control && el instanceof SVGElement && !(tag === 'svg' && el.clientWidth < 50))) {
+    if (tag === 'canvas' || (item.ref && el instanceof SVGElement && isDrawing(el.ownerSVGElement || el))) {
       const box = el.getBoundingClientRect();
       if (window === top) item.states += ` [box=${[box.x, box.y, box.width, box.height].map(Math.round)}]`;
     }
@@ -268,7 +279,7 @@ class Walk {
     } else if (this.options.interactive) {
       item.name = shorten(squeeze(readText(item.source, 200, true).text), 80);
     }
-    item.ownName = '';
+    if (item.ownName !== null) item.ownName = '';
   }
 
   /** Lists a label in place of the control that it hides and draws. @param {any} label @param {any} control */
@@ -323,13 +334,20 @@ const controlsAmong = (items) => items.flatMap((item) => (item.control ? [item] 
  * @param {any} el @param {string} tag @param {CSSStyleDeclaration} style @param {boolean} block
  */
 function isDelegate(el, tag, style, block) {
-  if (el instanceof SVGElement) return (SVG_SHAPES.has(tag) || tag === 'text') && el.ownerSVGElement?.clientWidth >= 50;
+  if (el instanceof SVGElement) return (SVG_SHAPES.has(tag) || tag === 'text') && isDrawing(el.ownerSVGElement);
   if (el.firstElementChild) return (tag === 'li' || tag === 'td') && !el.querySelector('a, button, input, select, li, td');
   if (tag !== 'li' && tag !== 'td' && tag !== 'div' && tag !== 'span' && tag !== 'i' && tag !== 'img' && tag !== 'a') return false;
   if (el.textContent.trim()) return tag === 'li' || tag === 'td' || (isRepeated(el) && (block || !el.closest('pre, code')));
   if (el.offsetWidth < 6 || el.offsetHeight < 6) return false;
   return tag === 'img' || tag === 'td' || style.backgroundImage !== 'none' || style.content !== 'normal' ||
     style.backgroundColor !== 'rgba(0, 0, 0, 0)' || style.borderTopWidth !== '0px' || !!generatedText(el, '::before');
+}
+
+/** Whether a margin, and no space, parts el from the element before it. @param {any} el @param {CSSStyleDeclaration} style */
+function isSetApart(el, style) {
+  const before = el.previousSibling;
+  if (!before || typeOf(before) !== ELEMENT) return false;
+  return parseFloat(style.marginLeft) >= 3 || parseFloat(getComputedStyle(before).marginRight) >= 3;
 }
 
 /** @param {Element} el */
@@ -339,7 +357,24 @@ function isRepeated(el) {
 }
 
 /** A handler on a wrapper of the whole page closes menus or counts clicks. It makes nothing a control. @param {Element} el */
-const isWholePage = (el) => !!el.querySelector('h1, main, nav') && el.getElementsByTagName('*').length > 100;
+function isWholePage(el) {
+  return !!el.querySelector('main, [role=main]') || (!!el.querySelector('h1, nav') && el.getElementsByTagName('*').length > 100);
+}
+
+/** Whether an svg element is larger than an icon. @param {Element} svg */
+const isDrawing = (svg) => svg?.clientWidth >= 50;
+/** A drawing with more parts than this is an illustration, and its parts mean nothing one by one. */
+const MAX_FIGURES = 60;
+
+/** Whether el says something that no text does: a swatch, an icon's title, an exact time or a shape. @param {any} el @param {string} tag */
+function isFigure(el, tag) {
+  if (SVG_SHAPES.has(tag) || tag === 'text') {
+    const svg = el.ownerSVGElement;
+    return tag !== 'path' && isDrawing(svg) && !nameOf(svg, 'img') && svg.getElementsByTagName('*').length <= MAX_FIGURES;
+  }
+  if (attr(el, 'title')) return tag === 'time' || !el.textContent.trim();
+  return !firstOf(el) && !!attr(el, 'style') && !!el.style?.backgroundColor && Math.min(el.offsetWidth, el.offsetHeight) >= 6;
+}
 
 /** Where the first line of a long text ends: at a line break or a space, and never inside a character. @param {string} text */
 function lineEnd(text) {
