@@ -185,7 +185,7 @@ func (c *Conn) abortLocked(s *Session, err error) {
 }
 
 func (c *Conn) write() {
-	defer c.socket.CloseNow()
+	defer func() { _ = c.socket.CloseNow() }()
 	for {
 		select {
 		case <-c.life.Done():

@@ -25,7 +25,7 @@ func answerAll(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	for {
 		var m message
 		_, data, err := socket.Read(r.Context())

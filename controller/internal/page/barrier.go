@@ -74,7 +74,10 @@ func (r *run) barrier(ctx context.Context) bool {
 	for id, f := range read(r.Browser, func() map[protocol.FrameID]*remoteFrame { return maps.Clone(r.page.remote) }) {
 		frames.Go(func() { r.frameBarrier(ctx, id, f) })
 	}
-	_, err := r.page.inOurWorld(ctx, r.page.session, r.page.mainFrameID(), barrierScript)
+	closing, err := r.page.inOurWorld(ctx, r.page.session, r.page.mainFrameID(), barrierScript)
+	if err == nil && closing.Result != nil && string(closing.Result.Value) == "true" {
+		_ = r.await(ctx, func() bool { return r.tab.closed })
+	}
 	return !errors.Is(err, context.DeadlineExceeded)
 }
 

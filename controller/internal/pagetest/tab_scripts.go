@@ -56,7 +56,7 @@ func init() {
 	register("wait holds until each condition does, across a navigation", func(t *testing.T, b *Browser) {
 		next := b.Site.Page(`<p>Loading</p><script>setTimeout(() => { document.body.innerHTML = "<b>Ready</b>"; window.ready = {now: true} }, 200)</script>`)
 		tab := b.Open(t, "/plain.html")
-		tab.Within(500).FailWith(t, action.Wait{Fn: "ready.now"}, action.Timeout, "fn was not true", "ReferenceError")
+		tab.Within(1500).FailWith(t, action.Wait{Fn: "ready.now"}, action.Timeout, "fn was not true", "ReferenceError")
 		tab.FailWith(t, action.Wait{Fn: "((("}, action.InvalidRequest)
 		tab.Do(t, action.Evaluate{Fn: "void setTimeout(() => location = '" + b.Site.Cross + next + "', 200)"})
 		tab.Do(t, action.Wait{Text: "Ready", TextGone: "Loading", Selector: "b", Fn: "() => ready.now", URL: "**/route*", LoadState: "load"})

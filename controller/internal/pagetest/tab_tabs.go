@@ -59,9 +59,9 @@ func init() {
 			child.Expect(t, "document.title", "Popup")
 			mustEqual(t, "its console", only(t, "message", Reply[*action.ConsoleReply](t, child, action.Console{}).Messages).Text, "early")
 			if click.Selector == "#open" {
-				closed := child.Act(t, clickOn("button")).TabClosed
-				testbed.Eventually(t, "the popup closes", func() bool { _, listed := b.Listed(t, child.ID); return !listed })
-				mustEqual(t, "the click reported the close", closed, true)
+				mustEqual(t, "the click reported the close", child.Act(t, clickOn("button")).TabClosed, true)
+				_, listed := b.Listed(t, child.ID)
+				mustEqual(t, "listed", listed, false)
 			}
 		}
 	})

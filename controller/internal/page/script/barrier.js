@@ -1,4 +1,5 @@
-// Resolves after the timers that the page has set with no delay, from which handlers often navigate.
+// Resolves after the timers that the page has set with no delay, from which handlers often navigate. Its value says
+// whether the page has called window.close(), which no event announces.
 //
 // After input, Chromium holds timers back until it has drawn, so waiting for one costs a frame. All worlds of a
 // document number their timers in one series, which tells when the page has set none and there is nothing to wait for.
@@ -8,4 +9,4 @@ new Promise((resolve) => {
   const newest = setTimeout(resolve);
   globalThis.pageTimers = newest - globalThis.ownTimers;
   if (newest === 0 || globalThis.pageTimers === before) resolve();
-});
+}).then(() => closed);
