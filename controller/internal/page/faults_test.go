@@ -1,12 +1,15 @@
 package page_test
 
 import (
+	"context"
 	"errors"
 	"maps"
+	"net"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -228,4 +231,36 @@ func TestFaults(t *testing.T) {
 		d.Open(t, "/plain.html").Expect(t, "document.title", "Plain")
 		d.Tab(old.TabID).FailWith(t, action.Snapshot{}, action.NotFound, "restarted")
 	})
+}
+
+// mutedConn loses what is written to it once it is muted, as a link through a dead tunnel does.
+type mutedConn struct {
+	net.Conn
+	muted *atomic.Bool
+}
+
+func (c mutedConn) Write(p []byte) (int, error) {
+	if c.muted.Load() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+func TestASilentConnectionIsReplaced(t *testing.T) {
+	var d *pagetest.Direct
+	var muted atomic.Bool
+	d = pagetest.NewDirect(t, func(o *page.Options) {
+		o.Dial = func(ctx context.Context) (*cdp.Conn, error) {
+			return cdp.Dial(ctx, cdp.Endpoint{URL: d.Chromium.URL, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				conn, err := new(net.Dialer).DialContext(ctx, network, address)
+				return mutedConn{conn, &muted}, err
+			}})
+		}
+	})
+	tab := d.Open(t, "/plain.html")
+	muted.Store(true)
+	tab.Within(500).FailWith(t, action.Tabs{}, action.Timeout, "the browser did not answer")
+	testbed.Eventually(t, "the connection is dropped", func() bool { return !d.Page.Connected() })
+	muted.Store(false)
+	tab.Expect(t, "document.title", "Plain")
 }
