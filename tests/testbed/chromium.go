@@ -2,11 +2,13 @@ package testbed
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -65,7 +67,11 @@ func LaunchChromium(args ...string) (*Chromium, error) {
 	c := &Chromium{UserDataDir: dir, exited: make(chan struct{})}
 	c.cmd = exec.Command(path, append(append(flags, args...), "about:blank")...)
 	c.cmd.Env = append(os.Environ(), "HOME="+dir, "XDG_CONFIG_HOME="+dir, "XDG_CACHE_HOME="+dir)
-	if err := c.start(); err != nil {
+	err = c.start()
+	if given := strings.Join(args, " "); err == nil && !strings.Contains(given, "--remote-debugging-port") && !strings.Contains(given, "--user-data-dir") {
+		err = c.awaitPortFile()
+	}
+	if err != nil {
 		c.Stop()
 		return nil, fmt.Errorf("starting %s: %w", path, err)
 	}
@@ -79,7 +85,7 @@ func ChromiumPath() (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("this test needs Chromium: run `make test`, which installs it")
+	return "", errors.New("this test needs Chromium: run `make test`, which installs it")
 }
 
 func (c *Chromium) start() error {
@@ -115,6 +121,16 @@ func (c *Chromium) start() error {
 		return nil
 	}
 	return fmt.Errorf("it did not open its debugging port:\n%s", &said)
+}
+
+// awaitPortFile polls, because the browser announces its port before it writes the file.
+func (c *Chromium) awaitPortFile() error {
+	for limit := time.Now().Add(time.Minute); time.Now().Before(limit); time.Sleep(10 * time.Millisecond) {
+		if text, _ := os.ReadFile(filepath.Join(c.UserDataDir, "DevToolsActivePort")); strings.Contains(string(text), "/devtools/") {
+			return nil
+		}
+	}
+	return errors.New("it wrote no DevToolsActivePort")
 }
 
 // PID is the browser's process.
