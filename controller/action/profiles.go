@@ -89,7 +89,14 @@ type StatusReply struct {
 	Sandbox *SandboxInfo `json:"sandbox,omitempty"`
 }
 
-func (r *StatusReply) describe(p *prose) { p.fields(r) }
+func (r *StatusReply) describe(p *prose) {
+	facts := *r
+	facts.Warnings = nil
+	p.fields(&facts)
+	for _, warning := range r.Warnings {
+		p.say("warning: %s", warning)
+	}
+}
 
 // StopReply is the status after a stop.
 type StopReply struct {

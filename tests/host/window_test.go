@@ -64,9 +64,13 @@ func TestAPersonSignsInByHandInAWindowOfTheProfilesColourAndTheLoginLasts(t *tes
 
 	u.Run("start")
 	wantFrame(0xFF4500)
-	xdotool(t, display, "mousemove", "500", "72", "click", "1", "type", site+"/login\n")
+	xdotool(t, display, "mousemove", "500", "72", "click", "1", "key", "ctrl+a", "type", site+"/login\n")
 	testbed.Eventually(t, "the person has signed in", func() bool { return strings.Contains(u.Run("tabs"), `"visitor"`) })
+	if r, g, b := capture(t, display).at(500, 140); r+g+b != 3*255 {
+		t.Errorf("a bar covers the top of the page: %v %v %v", r, g, b)
+	}
 	wantTitle(t, u, site, signedIn)
+	wantText(t, u.Run("evaluate", "--fn", `"webdriver is " + navigator.webdriver`), "webdriver is false")
 
 	pid := *status(u).PID
 	u.Run("service", "stop")
