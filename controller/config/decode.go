@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/docker/go-units"
 )
@@ -52,7 +53,11 @@ type decoder struct {
 }
 
 func (d *decoder) decode(n node, into reflect.Value, key, option string) {
+	if n.file == "" {
+		return
+	}
 	if n.value == nil {
+		d.problems.add(n.file, key, "is null; give it a value, or remove it")
 		return
 	}
 	d.origins[key] = n.file
@@ -163,11 +168,7 @@ func (d *decoder) list(n node, into reflect.Value, key string) {
 	}
 	list := reflect.MakeSlice(into.Type(), len(items), len(items))
 	for i, item := range items {
-		path := fmt.Sprintf("%s[%d]", key, i)
-		if item.value == nil {
-			d.problems.add(item.file, path, "is null; remove it from the list")
-		}
-		d.decode(item, list.Index(i), path, "")
+		d.decode(item, list.Index(i), fmt.Sprintf("%s[%d]", key, i), "")
 	}
 	into.Set(list)
 }
@@ -185,6 +186,9 @@ func (d *decoder) text(n node, key string) (string, bool) {
 	if !ok {
 		d.mismatch(n, key, "text in quotes")
 		return "", false
+	}
+	if strings.ContainsRune(text, unicode.ReplacementChar) {
+		d.problems.add(n.file, key, "has bytes that are not UTF-8; save the file as UTF-8")
 	}
 	text, unset := d.variables.expand(text)
 	for _, name := range unset {

@@ -15,7 +15,7 @@ const (
 )
 
 // node is a parsed value that knows its file. The value is an object, a
-// []node, a string, a float64, a bool or nil.
+// []node, a string, a float64, a bool or nil. The zero node is a missing key.
 type node struct {
 	value any
 	file  string
@@ -36,12 +36,13 @@ func (n node) at(keys ...string) node {
 
 // treeReader reads settings files and their includes.
 type treeReader struct {
-	source *source
-	places places
-	chain  []string // the files being read, outermost first
+	source   *source
+	places   places
+	chain    []string // the files being read, outermost first
+	warnings report
 }
 
-// read returns a file's tree, with a nil value if there is no such file.
+// read returns a file's tree, or the zero node if there is no such file.
 func (r *treeReader) read(path string) (node, error) {
 	content, err := r.source.read(path)
 	if err != nil {
@@ -53,12 +54,12 @@ func (r *treeReader) read(path string) (node, error) {
 	if !slices.Contains(r.source.files, path) {
 		r.source.files = append(r.source.files, path)
 	}
-	value, err := parse(content)
-	if err == nil && value == nil {
-		err = errors.New("holds only null; write an object, such as {}")
-	}
+	value, warnings, err := parse(content)
 	if err != nil {
 		return node{}, fileError(path, "", err)
+	}
+	for _, warning := range warnings {
+		r.warnings.add(path, "", "%s", warning)
 	}
 	r.chain = append(r.chain, path)
 	defer func() { r.chain = r.chain[:len(r.chain)-1] }()

@@ -32,12 +32,13 @@ func Load(o Options) (*Settings, error) {
 	if p.instance != "" {
 		s.Gateway.Port = instancePort(p.instance)
 	}
-	trees, vars, err := s.source.readAll(p)
+	reader := &treeReader{source: s.source, places: p}
+	trees, vars, err := reader.readAll()
 	if err != nil {
 		return nil, err
 	}
 
-	d := &decoder{variables: vars, home: p.home, origins: map[string]string{}}
+	d := &decoder{variables: vars, home: p.home, origins: map[string]string{}, warnings: reader.warnings}
 	for _, tree := range trees {
 		blocked := s.Browser.SSRFPolicy.BlockedHostnames
 		d.decode(tree, reflect.ValueOf(s).Elem(), "", optionShared)
@@ -59,11 +60,11 @@ func Load(o Options) (*Settings, error) {
 	return s, nil
 }
 
-func (s *source) readAll(p places) ([]node, variables, error) {
-	reader := &treeReader{source: s, places: p}
+func (r *treeReader) readAll() ([]node, variables, error) {
+	s, p := r.source, r.places
 	var trees []node
 	for _, path := range []string{p.main, p.own} {
-		tree, err := reader.read(path)
+		tree, err := r.read(path)
 		if err != nil {
 			return nil, variables{}, err
 		}

@@ -276,10 +276,13 @@ func TestIncludesAreConfinedAndBounded(t *testing.T) {
 func TestFaultsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
 	sandbox := func(text string) string { return `{agents: {defaults: {sandbox: ` + text + `}}}` }
 	for content, want := range map[string]string{
-		`[]`:                                                                    "must be an object in { }, not a list",
-		"{\n  browser: {\n   a b }}":                                            "line 3, column 6",
-		`{browser: {color: “#112233”}}`:                                         "curly quote",
-		`{browser: {executablePath: "C:\P"}}`:                                   "each backslash twice",
+		`[]`:                                  "must be an object in { }, not a list",
+		"{\n  browser: {\n   a b }}":          "line 3, column 6",
+		`{browser: {color: “#112233”}}`:       "curly quote",
+		`{browser: {executablePath: "C:\P"}}`: "each backslash twice",
+		"":                                    "is empty",
+		"{browser: {executablePath: '/home/Jos\xe9/chrome'}}":                   "browser.executablePath: has bytes that are not UTF-8",
+		sandbox(`{mode: null}`):                                                 "agents.defaults.sandbox.mode: is null",
 		`{} /* open`:                                                            "no closing */",
 		strings.Repeat("[", 100_000):                                            "limit of 64 levels",
 		strings.Repeat(" ", 2<<20+1):                                            "limit of 2 MB",
@@ -335,6 +338,11 @@ func TestUnknownKeysWarnOnlyInOurSections(t *testing.T) {
 		`brwoser: unknown key, ignored; the nearest known one is "browser"`,
 		`gateway.auth.mode: "none" is ignored: the control API always needs a secret, and generates one if none is set`,
 	})
+}
+
+func TestAKeyThatIsGivenTwiceWarns(t *testing.T) {
+	m := newMachine(t, own, "{browser: {headless: true, extraArgs: ['--a={browser:,']}, gateway: {nodes: {browser: {}}},\n'browser' : {}}")
+	equal(t, "warnings", m.load().Warnings, []string{m.path(own) + `: line 2: "browser" is given twice, and the first is ignored; join them`})
 }
 
 func TestSecretsStayHiddenButChangeTheFingerprint(t *testing.T) {

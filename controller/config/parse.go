@@ -22,24 +22,58 @@ func toText(content []byte) ([]byte, error) {
 }
 
 // parse decodes a JSON5 file. One that holds only comments is an empty object.
-func parse(content []byte) (any, error) {
+func parse(content []byte) (value any, warnings []string, err error) {
 	text, err := toText(content)
 	if err != nil {
-		return nil, err
-	}
-	if err := blankComments(text); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
-		return map[string]any{}, nil
+		// A file looks like this while an editor saves it, and must not put the defaults in force.
+		return nil, nil, errors.New("is empty; write {} in it, or remove it")
 	}
-	var value any
+	if err := blankComments(text); err != nil {
+		return nil, nil, err
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return map[string]any{}, nil, nil
+	}
 	err = json5.Unmarshal(text, &value)
 	if syntax, ok := errors.AsType[*json5.SyntaxError](err); ok {
-		return nil, syntaxError(text, int(syntax.Offset)-1, syntax.Error())
+		err = syntaxError(text, int(syntax.Offset)-1, syntax.Error())
 	}
-	return value, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return value, repeatedKeys(text), nil
 }
+
+// repeatedKeys warns of each key that an object has twice, as when a line of advice is pasted below a section of the
+// same name: JSON5 drops the first without a word. The text is valid, and has no comments.
+func repeatedKeys(text []byte) (warnings []string) {
+	seen := []map[string]bool{{}}
+	start := 0
+	for i := 0; i < len(text) && len(warnings) < maxListed; i++ {
+		switch text[i] {
+		case '"', '\'':
+			i += stringLength(text[i:]) - 1
+		case '{':
+			seen, start = append(seen, map[string]bool{}), i+1
+		case '}':
+			seen = seen[:max(1, len(seen)-1)]
+		case ',':
+			start = i + 1
+		case ':':
+			key := string(bytes.Trim(text[start:i], " \n\"'"))
+			if seen[len(seen)-1][key] {
+				warnings = append(warnings, fmt.Sprintf("line %d: %.80q is given twice, and the first is ignored; join them", lineOf(text[:i]), key))
+			}
+			seen[len(seen)-1][key] = true
+		}
+	}
+	return warnings
+}
+
+func lineOf(before []byte) int { return 1 + bytes.Count(before, []byte("\n")) }
 
 // blankComments overwrites comments and Unicode spaces with plain spaces, and
 // checks the depth. The JSON5 library limits no depth, knows only ASCII spaces,
@@ -102,7 +136,6 @@ func syntaxError(text []byte, offset int, message string) error {
 	if bytes.HasSuffix(before, []byte(`\`)) {
 		message += `; write each backslash twice (C:\\Users)`
 	}
-	line := 1 + bytes.Count(before, []byte("\n"))
 	column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
-	return fmt.Errorf("line %d, column %d: not valid JSON5: %s", line, column, message)
+	return fmt.Errorf("line %d, column %d: not valid JSON5: %s", lineOf(before), column, message)
 }

@@ -165,6 +165,7 @@ func (a *attached) dialSession(ctx context.Context, p profile) (*cdp.Conn, error
 	status, answered := errors.AsType[*cdp.StatusError](err)
 	switch {
 	case err == nil:
+		_ = os.RemoveAll(a.staging) // what an earlier connection left; the next one tries again
 		return conn, nil
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, action.Errorf(action.Canceled, "profile %q was stopped while it waited for approval", p.name)

@@ -35,7 +35,7 @@ type service struct {
 
 	mu      sync.Mutex
 	notes   []string
-	refused []netpolicy.Refusal
+	refused []string
 }
 
 // newService has a state directory and ports of its own, no display, and a policy that allows 127.0.0.1.
@@ -67,7 +67,7 @@ func startService(t *testing.T, settings *config.Settings) *service {
 		Refused: func(_ action.Route, _ string, r netpolicy.Refusal) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.refused = append(s.refused, r)
+			s.refused = append(s.refused, r.Host)
 		},
 	})
 	s.host.machine = browsers.Machine{OS: "linux", Root: t.TempDir()}
@@ -172,6 +172,12 @@ func (s *service) takeNotes() string {
 	return notes
 }
 
+func (s *service) audited() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Join(s.refused, " ")
+}
+
 func wantText(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -250,6 +256,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/login":
 		http.SetCookie(w, &http.Cookie{Name: "lasting", Value: cookieValue, MaxAge: 3600})
 		http.SetCookie(w, &http.Cookie{Name: "session", Value: cookieValue})
+	case "/redirect":
+		http.Redirect(w, r, r.URL.RawQuery, http.StatusFound)
+		return
 	case "/beating":
 		fmt.Fprint(w, `<script>setInterval(() => fetch("/beat"), 100)</script>`)
 	case "/beat":

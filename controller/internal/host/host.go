@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
@@ -51,7 +52,7 @@ type Host struct {
 	offered   offer
 }
 
-// New returns a host with no browsers. The first Apply takes back those that an earlier one left running.
+// New returns a host with no browsers. Apply takes back those that an earlier one left running.
 func New(env target.Env) *Host {
 	h := &Host{env: env, machine: browsers.Local(), browsers: map[string]browser{}, unprotect: func() {}}
 	h.lifetime, h.end = context.WithCancel(context.Background())
@@ -183,7 +184,6 @@ func (h *Host) apply(settings *config.Settings) {
 	if err != nil {
 		h.env.Log.Error("the host's browsers reach nothing until the policy is mended", "error", err)
 	}
-	first := h.settings == nil
 	h.settings, h.policy = settings, policy
 	profiles, err := allProfiles(settings)
 	if err != nil {
@@ -195,32 +195,57 @@ func (h *Host) apply(settings *config.Settings) {
 		i := slices.IndexFunc(profiles, func(p profile) bool { return p.name == name })
 		if i < 0 || !b.configure(profiles[i], policy) {
 			delete(h.browsers, name)
-			h.retire(name, b)
+			h.retire(b)
 		}
-	}
-	if !first {
-		return
 	}
 	// A browser that outlived the last service has no network until its proxy is back, and a person may be using it.
 	for _, p := range profiles {
-		if p.kind() == kindManaged && loadRecord(p.recordPath()).alive() {
+		if _, held := h.browsers[p.name]; !held && p.kind() == kindManaged && loadRecord(p.recordPath()).alive() {
 			b, _ := h.add(p)
 			b.(*managed).resume()
 		}
 	}
 }
 
-// retire stops a browser that the settings no longer name, and that nobody could stop otherwise.
-func (h *Host) retire(name string, b browser) {
-	if m, ok := b.(*managed); ok {
+// removalGrace outlasts the moment for which a settings file is missing while an editor replaces it.
+const removalGrace = 5 * time.Second
+
+// retire lets go of a browser that the settings no longer name. One that we launched loses its network at once, and
+// is stopped if its profile stays away, because nobody could stop it afterwards.
+func (h *Host) retire(b browser) {
+	m, isManaged := b.(*managed)
+	if isManaged {
 		m.egress.proxy.SetPolicy(netpolicy.Policy{})
+		m.egress.pause()
 	}
 	h.background.Go(func() {
-		if _, err := b.stop(h.lifetime); err != nil && !errors.Is(err, context.Canceled) {
-			h.env.Log.Warn("cannot stop the browser of a removed profile", "profile", name, "error", err)
-		}
 		b.release()
+		if !isManaged {
+			return
+		}
+		select {
+		case <-time.After(removalGrace):
+			h.stopIfRemoved(m.current())
+		case <-h.lifetime.Done():
+		}
 	})
+}
+
+func (h *Host) stopIfRemoved(was profile) {
+	h.mu.Lock()
+	settings := h.settings
+	h.mu.Unlock()
+	if p, err := findProfile(settings, was.name); err == nil && p.kind() == kindManaged {
+		return
+	}
+	m := newManaged(h.env, h.machine, was)
+	defer m.release()
+	if running, _ := m.running(); !running {
+		return
+	}
+	if _, err := m.stop(h.lifetime); err != nil {
+		h.env.Log.Warn("cannot stop the browser of a removed profile", "profile", was.name, "error", err)
+	}
 }
 
 // protect keeps pages from each profile's debugging port, whether or not its browser is in use. It needs h.mu.

@@ -210,9 +210,12 @@ func TestPolicyAndUpstreamApplyToARunningBrowserAndProxyVariablesDoNot(t *testin
 	}
 	s, allowed, denied := newService(t), newSite(t, "127.0.0.1"), newSite(t, "127.0.0.2")
 	s.wantTitle(allowed.URL, "visitor")
-	s.fail(action.Open{URL: denied.URL}, action.NavigationBlocked, "allowedHostnames")
+	s.fail(action.Open{URL: allowed.URL + "/redirect?" + denied.URL}, action.NavigationBlocked, "allowedHostnames")
 	if denied.connections.Load() != 0 {
 		t.Error("the denied server saw a connection")
+	}
+	if audited := s.audited(); !strings.Contains(audited, "127.0.0.2") || strings.Contains(audited, "127.0.0.1") {
+		t.Errorf("want the refusal audited, and not the launch's own probe: %s", audited)
 	}
 
 	s.change(func(b *config.Browser) {
@@ -240,7 +243,7 @@ func TestPolicyAndUpstreamApplyToARunningBrowserAndProxyVariablesDoNot(t *testin
 		t.Errorf("the upstream got the credentials %v", got)
 	}
 	for _, port := range []int{s.debugPort(), s.debugPort() + proxyPortOffset} {
-		s.fail(action.Open{URL: "http://localhost:" + strconv.Itoa(port) + "/json/version"}, action.NavigationBlocked)
+		s.fail(action.Open{URL: allowed.URL + "/redirect?http://localhost:" + strconv.Itoa(port) + "/json/version"}, action.NavigationBlocked)
 	}
 	if n := fromEnvironment.connections.Load(); n != 0 || s.launches.Load() != 1 {
 		t.Errorf("the proxy of HTTP_PROXY saw %d connections, in %d launches", n, s.launches.Load())
@@ -254,9 +257,6 @@ func TestChangedLaunchSettingsAreReportedAndARemovedProfileIsStopped(t *testing.
 	s.open("about:blank")
 	agent := s.do(action.Evaluate{Fn: "navigator.userAgent"})
 	wantText(t, string(must(action.Result{Reply: agent}.MarshalJSON())), "from-extra-args")
-	if len(s.refused) != 0 && s.refused[0].Host == "127.0.0.1" {
-		t.Errorf("the launch's own probe was audited: %+v", s.refused)
-	}
 
 	s.use(config.Profile{Color: "#0066CC"})
 	s.tabs()
@@ -268,6 +268,13 @@ func TestChangedLaunchSettingsAreReportedAndARemovedProfileIsStopped(t *testing.
 	wantText(t, strings.Join(status.Warnings, "\n"), "earlier color")
 	s.do(action.Start{Headless: new(false)})
 	wantText(t, s.takeNotes(), "already running with headless: true")
+
+	// As when an editor replaces the settings file.
+	s.change(func(b *config.Browser) { b.Profiles = nil })
+	s.use(config.Profile{})
+	if s.wantTitle(newSite(t, "127.0.0.1").URL, "visitor"); *s.status().PID != *status.PID {
+		t.Error("a profile that was away for a moment lost its browser")
+	}
 
 	s.change(func(b *config.Browser) { b.Profiles = nil })
 	testbed.Eventually(t, "the browser has ended", func() bool {
