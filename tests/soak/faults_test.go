@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -42,7 +43,7 @@ func signalling(sig syscall.Signal, count int, kind func(process) bool) func(*ra
 		for _, p := range candidates[:min(count, len(candidates))] {
 			// This holds the very process, even if its pid is later reused.
 			if victim, err := os.FindProcess(p.pid); err == nil && victim.Signal(sig) == nil {
-				victims, names = append(victims, victim), append(names, p.String()[:min(32, len(p.String()))])
+				victims, names = append(victims, victim), append(names, strconv.Itoa(p.pid))
 			}
 		}
 		if sig != syscall.SIGSTOP {

@@ -59,9 +59,9 @@ func TestSoak(t *testing.T) {
 	// service and the node come first.
 	faults := slices.DeleteFunc(w.faults(), func(f fault) bool { return !wanted.MatchString(f.name) })
 	fatal := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.restarts })
-	w.torment(random, fatal, *duration/5)
+	w.torment(random, fatal, *duration/6)
 	before := w.rest()
-	w.torment(random, slices.DeleteFunc(faults, func(f fault) bool { return f.restarts }), *duration*4/5)
+	w.torment(random, slices.DeleteFunc(faults, func(f fault) bool { return f.restarts }), *duration*5/6)
 	w.rest()
 	w.checkGrowth(before, patience)
 

@@ -75,7 +75,8 @@ func newWorld(t *testing.T) *world {
 	w.link = startLink(t, linkAddress, publicAddress)
 
 	write(t, root+"/daemon.json", "{}")
-	w.engine = w.newDaemon("engine", "dockerd", "--config-file", root+"/daemon.json", "--data-root", *engineRoot,
+	// Under the default parent, all sandboxes together would get one process's share of a busy machine.
+	w.engine = w.newDaemon("engine", "dockerd", "--config-file", root+"/daemon.json", "--data-root", *engineRoot, "--cgroup-parent", "/",
 		"--default-address-pool", "base=172.20.0.0/16,size=24", "--dns", allowedHost, "--shutdown-timeout", "2")
 	w.startEngine()
 	t.Cleanup(func() {
