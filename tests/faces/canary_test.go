@@ -1,6 +1,7 @@
 package faces
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -19,6 +20,11 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/dockerbed"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
+
+var runID = rand.Text()
+
+// plant makes canaries particular to this run, because the arguments of every process on the machine are searched.
+func plant(text string) string { return strings.ReplaceAll(text, "-canary", "-canary"+runID) }
 
 // exposures is everything that a model, a log's reader or another user of the machine could have seen.
 type exposures struct {
@@ -80,24 +86,24 @@ func TestNoSecretOfTheHostReachesOutputLogsOrArguments(t *testing.T) {
 	defer refuser.Close()
 	remote := testbed.StartChromium(t)
 	withSecrets := func(url string) string {
-		return strings.Replace(url, "://", "://user:cdp-password-canary@", 1) + "?token=cdp-token-canary"
+		return strings.Replace(url, "://", plant("://user:cdp-password-canary@"), 1) + plant("?token=cdp-token-canary")
 	}
 	u := testbed.NewUser(t, settings(t, fmt.Sprintf(
-		`upstreamProxy: "http://user:proxy-password-canary@%s", profiles: {working: {cdpUrl: %q}, refused: {cdpUrl: %q}, socket: {cdpUrl: %q}}`,
+		plant(`upstreamProxy: "http://user:proxy-password-canary@%s", profiles: {working: {cdpUrl: %q}, refused: {cdpUrl: %q}, socket: {cdpUrl: %q}}`),
 		refuser.Listener.Addr(), withSecrets(remote.URL), withSecrets(refuser.URL), withSecrets(strings.Replace(refuser.URL, "http", "ws", 1)))))
 	canaries := map[string]string{
 		"operator's secret":        secret,
-		"cdpUrl's password":        "cdp-password-canary",
-		"cdpUrl's Basic header":    base64.StdEncoding.EncodeToString([]byte("user:cdp-password-canary")),
-		"cdpUrl's query token":     "cdp-token-canary",
+		"cdpUrl's password":        plant("cdp-password-canary"),
+		"cdpUrl's Basic header":    base64.StdEncoding.EncodeToString([]byte(plant("user:cdp-password-canary"))),
+		"cdpUrl's query token":     plant("cdp-token-canary"),
 		"debugger URL":             remote.SocketURL[strings.LastIndexByte(remote.SocketURL, '/')+1:],
-		"upstream proxy's secret":  "proxy-password-canary",
-		"typed password":           "typed-password-canary",
-		"site's HTTP password":     "basic-password-canary",
-		"extra header":             "header-canary",
-		"cookie":                   "cookie-canary",
-		"password in a page's URL": "url-password-canary",
-		"wrong credential":         "wrong-credential-canary",
+		"upstream proxy's secret":  plant("proxy-password-canary"),
+		"typed password":           plant("typed-password-canary"),
+		"site's HTTP password":     plant("basic-password-canary"),
+		"extra header":             plant("header-canary"),
+		"cookie":                   plant("cookie-canary"),
+		"password in a page's URL": plant("url-password-canary"),
+		"wrong credential":         plant("wrong-credential-canary"),
 		"caller's token":           strings.TrimSpace(u.Run("token", "create")),
 		"service's own key":        decode[struct{ Key string }](t, readFile(t, dataDir(u), "service.json")).Key,
 	}
@@ -120,10 +126,10 @@ func TestNoSecretOfTheHostReachesOutputLogsOrArguments(t *testing.T) {
 		{"type", "e1", "unquoted", canaries["typed password"]},
 		{"snapshot"}, {"snapshot", "--format", "aria"}, {"text"},
 		{"set", "credentials", "user", canaries["site's HTTP password"]},
-		{"set", "headers", `{"X-Key": "header-canary"}`},
+		{"set", "headers", plant(`{"X-Key": "header-canary"}`)},
 		{"cookies", "set", "session", canaries["cookie"], "--url", site.URL},
 		{"navigate", site.URL}, {"requests"},
-		{"open", strings.Replace(site.URL, "://", "://user:url-password-canary@", 1)},
+		{"open", strings.Replace(site.URL, "://", plant("://user:url-password-canary@"), 1)},
 		{"--token", canaries["caller's token"], "tabs"}, {"--token", canaries["wrong credential"], "tabs"},
 		{"profiles"}, {"nodes"}, {"token", "list"}, {"config", "check"}, {"service", "logs"},
 	} {
@@ -135,15 +141,15 @@ func TestNoSecretOfTheHostReachesOutputLogsOrArguments(t *testing.T) {
 
 func TestNoSecretOfASandboxReachesOutputLogsOrArguments(t *testing.T) {
 	bed := dockerbed.New(t)
-	u := testbed.NewUser(t, fmt.Sprintf(`{gateway: {auth: {token: %q}}, agents: {defaults: {sandbox: {docker: {env: {API_KEY: "container-env-canary"}},
-		browser: {image: %q, network: %q, upstreamProxy: "http://user:proxy-password-canary@127.0.0.1:9"}}}}}`, secret, bed.Image, bed.Network))
+	u := testbed.NewUser(t, fmt.Sprintf(plant(`{gateway: {auth: {token: %q}}, agents: {defaults: {sandbox: {docker: {env: {API_KEY: "container-env-canary"}},
+		browser: {image: %q, network: %q, upstreamProxy: "http://user:proxy-password-canary@127.0.0.1:9"}}}}}`), secret, bed.Image, bed.Network))
 	u.Env = append(u.Env, "SANDBOX_BROWSER_TARGET=sandbox")
 	var status action.StatusReply
 	u.JSON(&status, "start")
 	var view action.ViewReply
 	u.JSON(&view, "view")
 	canaries := map[string]string{
-		"operator's secret": secret, "container's variable": "container-env-canary", "upstream proxy's secret": "proxy-password-canary",
+		"operator's secret": secret, "container's variable": plant("container-env-canary"), "upstream proxy's secret": plant("proxy-password-canary"),
 		"viewer's ticket": view.Link[strings.LastIndexAny(view.Link, "/#=.")+1:],
 	}
 	inspected, err := bed.API.ContainerInspect(t.Context(), status.Sandbox.Name)
