@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -153,7 +154,9 @@ func startPlainBrowser(t *testing.T, b *browser, page string) {
 	chromium, err := testbed.ChromiumPath()
 	must(t, err)
 	nameServer, _, _ := net.SplitHostPort(b.dns.address)
-	home := t.TempDir()
+	// t.TempDir is too long a path for the socket that Chromium makes there.
+	home, err := os.MkdirTemp("", "plain-")
+	must(t, err)
 	argv := append(withNameServer(t, nameServer), chromium, "--headless=new", "--no-sandbox", "--no-proxy-server", "--disable-gpu", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--remote-debugging-port=0", "--user-data-dir="+home, page)
 	command := exec.Command(argv[0], argv[1:]...)
@@ -164,6 +167,7 @@ func startPlainBrowser(t *testing.T, b *browser, page string) {
 	t.Cleanup(func() {
 		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
 		_ = command.Wait()
+		os.RemoveAll(home)
 	})
 }
 
