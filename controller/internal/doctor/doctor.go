@@ -12,6 +12,14 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 )
 
+// Reply answers a call with its checks. status is nil if there is none to be had.
+func Reply(_ *target.Call, status *action.StatusReply, checks []action.Check) *action.DoctorReply {
+	if status == nil {
+		return &action.DoctorReply{Transport: "cdp", Checks: checks}
+	}
+	return &action.DoctorReply{Transport: status.Transport, Status: status, Checks: checks}
+}
+
 // Settings reports where the settings came from, and their warnings.
 func Settings(s *config.Settings) action.Check {
 	check := action.Check{ID: "settings", Label: "Settings", Status: action.CheckPass, Summary: "the defaults, with no file"}

@@ -23,24 +23,21 @@ import (
 
 // doctor reports a profile that cannot be found as a failed check, not as an error.
 func (h *Host) doctor(ctx context.Context, call *target.Call, params action.Doctor, b browser, notFound error) *action.DoctorReply {
-	reply := &action.DoctorReply{Transport: "cdp", Checks: []action.Check{doctor.Settings(call.Settings)}}
+	checks := []action.Check{doctor.Settings(call.Settings)}
 	if !call.Settings.Browser.Enabled {
-		reply.Checks = append(reply.Checks, check("Enabled", "", &fault{cause: "the host's browsers are turned off", fix: "set browser.enabled: true, or use --target sandbox"}))
-		return reply
+		off := &fault{cause: "the host's browsers are turned off", fix: "set browser.enabled: true, or use --target sandbox"}
+		return doctor.Reply(call, nil, append(checks, check("Enabled", "", off)))
 	}
 	if notFound != nil {
 		fix := "name a profile that works with --browser-profile or browser.defaultProfile, or add one with `sandbox-browser create-profile`"
-		reply.Checks = append(reply.Checks, check("Profile", "", &fault{cause: notFound.Error(), fix: fix}))
-		return reply
+		return doctor.Reply(call, nil, append(checks, check("Profile", "", &fault{cause: notFound.Error(), fix: fix})))
 	}
-	reply.Checks = append(reply.Checks, b.diagnose(ctx)...)
-	if params.Deep && !slices.ContainsFunc(reply.Checks, func(c action.Check) bool { return c.Status == action.CheckFail }) {
-		reply.Checks = append(reply.Checks, doctor.Page(ctx, h, call))
+	checks = append(checks, b.diagnose(ctx)...)
+	if params.Deep && !slices.ContainsFunc(checks, func(c action.Check) bool { return c.Status == action.CheckFail }) {
+		checks = append(checks, doctor.Page(ctx, h, call))
 	}
-	if status, err := b.status(ctx); err == nil { // what keeps it from a status has failed a check
-		reply.Status, reply.Transport = status, status.Transport
-	}
-	return reply
+	status, _ := b.status(ctx) // what keeps it from a status has failed a check
+	return doctor.Reply(call, status, checks)
 }
 
 // check passes with a summary, unless there is a fault.

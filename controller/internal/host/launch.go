@@ -126,9 +126,6 @@ func (m *managed) prepareData(p profile, pl plan) (flags []string, err error) {
 	}
 	if pl.headless {
 		flags = append(flags, "--window-size=1280,800")
-	} else {
-		// Without it, a bar slides in over the first page to call one of the egress proxy's flags unsupported.
-		flags = append(flags, "--test-type")
 	}
 	switch m.machine.OS {
 	case "linux":
