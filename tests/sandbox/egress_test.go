@@ -43,8 +43,8 @@ func TestANewControllersPolicyReachesASandboxThatNobodyCalls(t *testing.T) {
 	})
 
 	agent := second.Agent("a")
-	refusal := agent.Refused(action.Navigate{URL: w.Site.URL + "/sign-in"}, action.NavigationFailed)
-	flow.Contains(t, refusal, "upstream")
+	refusal := agent.Do(action.Navigate{URL: w.Site.URL + "/sign-in"}).Text()
+	flow.Contains(t, refusal, "status 403")
 	if env := strings.Join(w.inspect(agent.Sandbox().Name).Config.Env, " "); strings.Contains(refusal+env, "canary") {
 		t.Errorf("the proxy's password shows in %s", refusal+env)
 	}

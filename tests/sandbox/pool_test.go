@@ -65,7 +65,7 @@ func TestAWarmSandboxGoesToExactlyOneSessionOnTwoControllers(t *testing.T) {
 	}
 }
 
-func TestThePoolFollowsTheSettingsAndMakesRoom(t *testing.T) {
+func TestThePoolFollowsTheSettings(t *testing.T) {
 	w := newWorld(t)
 	old := w.Start(pool(1, 1))
 	before := awaitWarm(t, old, 1)
@@ -73,8 +73,23 @@ func TestThePoolFollowsTheSettingsAndMakesRoom(t *testing.T) {
 	// A controller with other settings removes what it could not hand out, and does not pool lasting profiles.
 	changed := w.Start(pool(1, 1), flow.Persist)
 	changed.Agent("a").Do(action.Start{})
+	must(t, old.Close())
 	if got := list(changed); len(got) != 1 || !got[0].Persist || got[0].Name == before[0] {
 		t.Errorf("the sandboxes are %+v", got)
 	}
 	flow.Contains(t, changed.Agent("a").Do(action.Doctor{}).Text(), "warn  Warm pool")
+}
+
+func TestThePoolGivesItsRoomToASessionThatItCannotServe(t *testing.T) {
+	w := newWorld(t)
+	c := w.Start(pool(1, 1), func(settings *config.Settings, sandbox *config.Sandbox) {
+		keeper := config.Agent{Sandbox: *sandbox}
+		keeper.Sandbox.Browser.Persist = true
+		settings.Agents.Entries = map[string]config.Agent{"keeper": keeper}
+	})
+	awaitWarm(t, c, 1)
+	c.Agent("agent:keeper:a").Do(action.Start{})
+	if got := list(c); len(got) != 1 || !got[0].Persist {
+		t.Errorf("the sandboxes are %+v", got)
+	}
 }

@@ -36,20 +36,16 @@ func newRoom() room {
 // one of spare, the unclaimed members of the pool.
 func (t *Target) create(ctx context.Context, p *plan, s scope, spare []*box) (*box, error) {
 	spec := p.specFor(s)
-	release, err := t.reserve(ctx, p, spec.Name, s)
-	for ; isFull(err) && len(spare) > 0; spare = spare[1:] {
-		if _, err := t.retireSpare(ctx, spare[0]); err != nil {
-			return nil, err
-		}
-		release, err = t.reserve(ctx, p, spec.Name, s)
-	}
-	if isFull(err) && !s.isPool() {
-		signal(t.sweepWanted)
-	}
+	release, crowded, err := t.reserve(ctx, p, spec.Name, s)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
+	if crowded != nil {
+		if err := t.evictSpare(ctx, spare, crowded); err != nil {
+			return nil, err
+		}
+	}
 	if _, local := p.engine.(engine.HostLocator); local {
 		select {
 		case t.room.starting <- struct{}{}:
@@ -100,18 +96,38 @@ func (t *Target) abandon(b *box) error {
 	return b.engine.Remove(ctx, b.container)
 }
 
-func (t *Target) reserve(ctx context.Context, p *plan, name string, s scope) (release func(), err error) {
+// reserve holds room for a container. If only the pool is in a session's way it holds the room all the same, so that
+// no refill takes it, and returns crowded.
+func (t *Target) reserve(ctx context.Context, p *plan, name string, s scope) (release func(), crowded *fullError, err error) {
 	t.room.mu.Lock()
 	defer t.room.mu.Unlock()
-	if err := t.checkRoom(ctx, p, name, t.room.reserved); err != nil {
-		return nil, err
+	err = t.checkRoom(ctx, p, name, t.room.reserved)
+	if full, ok := errors.AsType[*fullError](err); ok && !s.isPool() {
+		if sessions := slices.DeleteFunc(slices.Clone(full.holders), scope.isPool); len(sessions) < full.limit {
+			crowded, err = full, nil
+		} else {
+			signal(t.sweepWanted) // Some may be due for pruning.
+		}
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 	t.room.reserved[name] = s
 	return func() {
 		t.room.mu.Lock()
 		defer t.room.mu.Unlock()
 		delete(t.room.reserved, name)
-	}, nil
+	}, crowded, nil
+}
+
+// evictSpare removes one member of the pool. If none will go, the one in the way is still being made or removed.
+func (t *Target) evictSpare(ctx context.Context, spare []*box, crowded *fullError) error {
+	for _, b := range spare {
+		if removed, err := t.retireSpare(ctx, b); removed || err != nil {
+			return err
+		}
+	}
+	return errors.Join(errOvertaken, crowded)
 }
 
 // checkRoom returns a *fullError if the sandboxes other than name leave no room for it.
