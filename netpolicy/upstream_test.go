@@ -104,7 +104,7 @@ func TestUpstreamGetsTLSByConnectAndPlainHTTPAsRequests(t *testing.T) {
 func TestUpstreamCarriesWebSockets(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := websocket.Accept(w, r, nil); err == nil {
-			defer conn.CloseNow()
+			defer func() { _ = conn.CloseNow() }()
 			_ = conn.Write(r.Context(), websocket.MessageText, []byte("credentials:"+r.Header.Get("Proxy-Authorization")))
 		}
 	}))
@@ -117,7 +117,7 @@ func TestUpstreamCarriesWebSockets(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	if _, message, err := conn.Read(t.Context()); err != nil || string(message) != "credentials:" || <-asked != "CONNECT site.test:80" {
 		t.Errorf("got %q, %v", message, err)
 	}

@@ -28,7 +28,7 @@ func TestAManagedBrowser(t *testing.T) {
 	}
 }
 
-func TestASandbox(t *testing.T)        { runAll(t, startSandbox(t)) }
+func TestASandbox(t *testing.T) { runAll(t, startSandbox(t)) }
 
 func runAll(t *testing.T, b *browser) {
 	for _, test := range []struct {
