@@ -14,6 +14,8 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
 )
 
 // ours is the side whose ratios are reported.
@@ -117,7 +119,11 @@ func (b *bench) describeMachine(ctx context.Context) string {
 		return "unknown"
 	}
 	chromium, _ := exec.CommandContext(ctx, b.chromium, "--version").Output()
-	versions := []string{regexp.MustCompile(`^\D+[\d.]+`).FindString(string(chromium)), "Docker " + b.engine.version}
+	versions := []string{regexp.MustCompile(`^\D+[\d.]+`).FindString(string(chromium)) + " on the host"}
+	if image, err := b.engine.client.ImageInspect(ctx, b.image); err == nil {
+		versions = append(versions, image.Config.Labels[imageinfo.ChromiumVersionLabel]+" in the image")
+	}
+	versions = append(versions, "Docker "+b.engine.version)
 	for _, name := range []string{"agent-browser", "@playwright/mcp", "chrome-devtools-mcp", "openclaw"} {
 		var manifest struct{ Version string }
 		if content, err := os.ReadFile(filepath.Join(b.peers, name, "package.json")); err == nil && json.Unmarshal(content, &manifest) == nil {

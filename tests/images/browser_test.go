@@ -58,6 +58,14 @@ func TestBrowserImageIsLeanAndWhole(t *testing.T) {
 	}
 }
 
+func TestGenericFamiliesAreWhatTheySay(t *testing.T) {
+	sh, image := newShell(t), requireEnv(t, "SANDBOX_BROWSER_TEST_IMAGE")
+	got := sh.inside(image, `for family in monospace serif sans-serif system-ui; do fc-match --format '%{family}, ' $family; done`)
+	if want := "Liberation Mono, Liberation Serif, Liberation Sans, Liberation Sans,"; got != want {
+		t.Errorf("the generic families are %q, want %q", got, want)
+	}
+}
+
 //go:embed glyphs.js
 var glyphsScript string
 

@@ -24,11 +24,14 @@ start_engine() {
   export DOCKER_HOST=unix://$scratch/docker.sock
   unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_TLS DOCKER_CERT_PATH
   echo '{}' >"$scratch/daemon.json"
+  # Without systemd, all containers under /docker together would get one process's share of a busy machine.
+  local cgroup_parent=/
+  [[ ! -d /run/systemd/system ]] || cgroup_parent=
   # Its own session keeps Ctrl-C from it, so that it is still there to remove its containers. If this script is killed,
   # the parent-death signal ends it.
   setsid setpriv --pdeathsig TERM unshare --net sh -c 'ip link set lo up && exec dockerd "$@"' sh \
     --config-file "$scratch/daemon.json" --host "$DOCKER_HOST" --pidfile "$scratch/docker.pid" \
-    --data-root "$cache/engine" --exec-root "$scratch/exec" --dns "$slirp_dns" \
+    --data-root "$cache/engine" --exec-root "$scratch/exec" --dns "$slirp_dns" --cgroup-parent "$cgroup_parent" \
     --containerd-namespace sandbox-browser-tests --containerd-plugins-namespace sandbox-browser-tests-plugins \
     --default-address-pool base=172.20.0.0/14,size=24 >"$scratch/dockerd.log" 2>&1 &
   engine_pid=$!

@@ -33,6 +33,8 @@ install -D -m 644 novnc/usr/share/doc/novnc/copyright /usr/share/doc/novnc/copyr
 
 sh /build/install.sh ca-certificates chromium fonts-liberation fonts-noto-cjk fonts-noto-color-emoji x11vnc xvfb
 
+install -m 644 /build/fonts.conf /etc/fonts/conf.d/59-sandbox-browser.conf
+
 # Layers keep whole seconds only, and fontconfig compares nanoseconds: without this it would find its cache
 # stale and scan every font again at each start.
 find /usr/share/fonts /usr/local/share/fonts -type d -exec touch -d @1700000000 {} +
