@@ -35,7 +35,7 @@ func (e *examination) failed() bool {
 func (t *Target) doctor(ctx context.Context, call *target.Call, deep bool) (action.Reply, error) {
 	exam := examination{checks: []action.Check{doctor.Settings(call.Settings)}}
 	b := t.examineAll(ctx, call, &exam, deep)
-	return &action.DoctorReply{Transport: transport, Status: statusOf(call, b), Checks: exam.checks}, nil
+	return doctor.Reply(call, statusOf(call, b), exam.checks), nil
 }
 
 // examineAll stops at a failure that would make every later check fail. It returns the caller's sandbox, if one runs.
