@@ -34,6 +34,7 @@ func newcomer(t *testing.T) *testbed.User {
 }
 
 func TestANewcomerGetsABrowserWithItsSandboxOn(t *testing.T) {
+	t.Parallel()
 	u := newcomer(t)
 	var route action.Route
 	if u.JSON(&route, "open", "about:blank"); route != (action.Route{Target: action.Host, Profile: "openclaw"}) {
@@ -74,6 +75,7 @@ func TestANewcomerGetsABrowserWithItsSandboxOn(t *testing.T) {
 }
 
 func TestConfigCheckAndInit(t *testing.T) {
+	t.Parallel()
 	sample := string(must(os.ReadFile(filepath.Join(testbed.Root(t), "controller/config/testdata/everything.json5"))))
 	u := testbed.NewUser(t, sample)
 	clean := u.Run("config", "check")

@@ -29,6 +29,7 @@ func wantNoCanary(t *testing.T, u *testbed.User, output string) {
 }
 
 func TestARemoteProfileDrivesOurImageThroughItsRelay(t *testing.T) {
+	t.Parallel()
 	bed := dockerbed.New(t)
 	gateway := bed.Gateway(t)
 	site := &httptest.Server{Listener: must(net.Listen("tcp", gateway+":0")), Config: &http.Server{Handler: http.HandlerFunc(shop)}}
@@ -61,6 +62,7 @@ func TestARemoteProfileDrivesOurImageThroughItsRelay(t *testing.T) {
 }
 
 func TestARemoteProfileWorksOverTLSAndChecksTheCertificate(t *testing.T) {
+	t.Parallel()
 	testbed.RequireIsolation(t)
 	browser, site := testbed.StartChromium(t), startShop(t)
 	forward := &httputil.ReverseProxy{Transport: &http.Transport{}, Rewrite: func(r *httputil.ProxyRequest) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
@@ -51,6 +52,7 @@ func xdotool(t *testing.T, display string, args ...string) string {
 }
 
 func TestAPersonSignsInByHandInAWindowOfTheProfilesColourAndTheLoginLasts(t *testing.T) {
+	t.Parallel()
 	display, site := startDisplay(t), startShop(t)
 	u := testbed.NewUser(t, settings(""))
 	u.Env = append(u.Env, "DISPLAY="+display)
@@ -88,6 +90,7 @@ func TestAPersonSignsInByHandInAWindowOfTheProfilesColourAndTheLoginLasts(t *tes
 }
 
 func TestADisplayThatIsGoneIsNamed(t *testing.T) {
+	t.Parallel()
 	u := testbed.NewUser(t, settings(""))
 	u.Env = append(u.Env, "DISPLAY=127.0.0.1:"+strconv.Itoa(u.Port+5-6000))
 	u.Fail("fail  Display: nothing answers", "doctor")
@@ -100,6 +103,7 @@ func TestADisplayThatIsGoneIsNamed(t *testing.T) {
 }
 
 func TestAPersonsOwnChromiumIsAttachedOnceTheyAllowIt(t *testing.T) {
+	t.Parallel()
 	display, site := startDisplay(t), startShop(t)
 	u := testbed.NewUser(t, settings(`defaultProfile: "user"`))
 	u.Write(".config/chromium/Default/Preferences", "{}")
@@ -120,12 +124,13 @@ func TestAPersonsOwnChromiumIsAttachedOnceTheyAllowIt(t *testing.T) {
 	})
 
 	// answer clicks a button of the prompt until the command that raised it ends.
-	answer := func(x string, args ...string) (out string, err error) {
+	answer := func(x string, hesitation time.Duration, args ...string) (out string, err error) {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			out, err = u.Try(args...)
 		}()
+		time.Sleep(hesitation)
 		testbed.Eventually(t, "the prompt is answered", func() bool {
 			select {
 			case <-done:
@@ -138,11 +143,11 @@ func TestAPersonsOwnChromiumIsAttachedOnceTheyAllowIt(t *testing.T) {
 		return out, err
 	}
 	const cancel, allow = "574", "662"
-	if _, err := answer(cancel, "tabs"); err == nil || !strings.Contains(err.Error(), "did not allow") {
+	if _, err := answer(cancel, 0, "tabs"); err == nil || !strings.Contains(err.Error(), "did not allow") {
 		t.Fatalf("after Cancel: %v", err)
 	}
 	u.Fail("not asked again", "tabs")
-	wantText(t, must(answer(allow, "start")), "Higher risk")
+	wantText(t, must(answer(allow, 0, "start")), "Higher risk")
 
 	wantText(t, u.Run("tabs"), site+"/login")
 	wantTitle(t, u, site, signedIn)
@@ -151,8 +156,8 @@ func TestAPersonsOwnChromiumIsAttachedOnceTheyAllowIt(t *testing.T) {
 	u.Run("service", "stop")
 
 	var tabs action.TabsReply
-	must(answer(allow, "start"))
-	if err := json.Unmarshal([]byte(u.Run("--json", "tabs")), &tabs); err != nil || len(tabs.Tabs) != 2 {
+	slowly := must(answer(allow, 21*time.Second, "--json", "tabs")) // longer than the action's own time limit
+	if err := json.Unmarshal([]byte(slowly), &tabs); err != nil || len(tabs.Tabs) != 2 {
 		t.Errorf("after stop and a new service, the tabs are %+v, %v", tabs, err)
 	}
 }
