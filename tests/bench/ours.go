@@ -36,6 +36,7 @@ func (b *bench) startService(ctx context.Context, sandbox object) (*service, err
 	}
 	settings := object{
 		"gateway": object{"port": port, "auth": object{"token": secret}},
+		"service": object{"files": object{"dir": filepath.Join(h.dir, "files")}},
 		"browser": object{
 			"headless": true, "executablePath": b.chromium,
 			"ssrfPolicy": object{"allowedHostnames": []string{"127.0.0.1", b.engine.gateway}},
