@@ -138,9 +138,15 @@ type Check struct {
 
 // DoctorReply lists the checks. [Result.OK] is false if one failed.
 type DoctorReply struct {
-	Transport string       `json:"transport"`
-	Status    *StatusReply `json:"status"`
-	Checks    []Check      `json:"checks"`
+	Transport string        `json:"transport"`
+	Status    *DoctorStatus `json:"status"`
+	Checks    []Check       `json:"checks"`
+}
+
+// DoctorStatus is a status inside another reply, where it names its profile itself.
+type DoctorStatus struct {
+	Profile string `json:"profile"`
+	StatusReply
 }
 
 func (r *DoctorReply) failed() bool {

@@ -453,3 +453,18 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+// Each CLI command loads the settings, and each action asks whether they have changed.
+func BenchmarkLoad(b *testing.B) {
+	m := newMachine(b, openClaw, sample(b))
+	for b.Loop() {
+		m.load().Fingerprint()
+	}
+}
+
+func BenchmarkChanged(b *testing.B) {
+	s := newMachine(b, openClaw, sample(b)).load()
+	for b.Loop() {
+		s.Changed()
+	}
+}

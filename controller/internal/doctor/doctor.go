@@ -13,11 +13,12 @@ import (
 )
 
 // Reply answers a call with its checks. status is nil if there is none to be had.
-func Reply(_ *target.Call, status *action.StatusReply, checks []action.Check) *action.DoctorReply {
+func Reply(call *target.Call, status *action.StatusReply, checks []action.Check) *action.DoctorReply {
 	if status == nil {
 		return &action.DoctorReply{Transport: "cdp", Checks: checks}
 	}
-	return &action.DoctorReply{Transport: status.Transport, Status: status, Checks: checks}
+	named := &action.DoctorStatus{Profile: call.Route.Profile, StatusReply: *status}
+	return &action.DoctorReply{Transport: status.Transport, Status: named, Checks: checks}
 }
 
 // Settings reports where the settings came from, and their warnings.

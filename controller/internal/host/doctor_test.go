@@ -72,8 +72,9 @@ func TestOnlyADeepDoctorStartsTheBrowserAndItLeavesNoTab(t *testing.T) {
 	if failed := s.failedChecks(action.Doctor{}); len(failed) != 0 || s.launches.Load() != 0 {
 		t.Fatalf("failed: %+v, after %d launches", failed, s.launches.Load())
 	}
-	checks := s.do(action.Doctor{Deep: true}).(*action.DoctorReply).Checks
-	if last := checks[len(checks)-1]; last.ID != "page" || last.Status != action.CheckPass || len(s.tabs()) != 1 {
+	reply := s.do(action.Doctor{Deep: true}).(*action.DoctorReply)
+	wantText(t, string(must(action.Result{Reply: reply}.MarshalJSON())), `"status":{"profile":"openclaw","enabled":true`)
+	if last := reply.Checks[len(reply.Checks)-1]; last.ID != "page" || last.Status != action.CheckPass || len(s.tabs()) != 1 {
 		t.Errorf("the last check is %+v, and the tabs are %+v", last, s.tabs())
 	}
 	if failed := s.failedChecks(action.Doctor{}); len(failed) != 0 {
