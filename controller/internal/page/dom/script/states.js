@@ -46,11 +46,11 @@ function valueOf(el, role) {
 
 /**
  * Code editors take the keyboard through a textarea that they hide, and draw the text themselves.
- * @param {Element} el @returns {any} The editor that el serves in this way, if any.
+ * @param {any} el @returns {any} The editor that el serves in this way, if any.
  */
 function editorAround(el) {
-  const parent = parentOf(el);
-  if (!(el instanceof HTMLTextAreaElement) || !parent || !hasBox(el)) return null;
+  const parent = el instanceof HTMLTextAreaElement && hasBox(el) && parentOf(el);
+  if (!parent) return null;
   const style = getComputedStyle(el);
   const clipped = parent.clientHeight <= 1 && getComputedStyle(parent).overflow === 'hidden';
   if (style.position !== 'absolute' || !(clipped || style.opacity === '0' || el.offsetWidth <= 2)) return null;
@@ -107,7 +107,7 @@ function statesOf(el, tag, role) {
 
 /** How far el is scrolled, if it can be. @param {any} el @param {CSSStyleDeclaration} style */
 function scrollState(el, style) {
-  if (!/auto|scroll/.test(style.overflow) || el === document.scrollingElement) return '';
+  if (!/auto|scroll/.test(style.overflow) || el === document.scrollingElement || editorAround(el)) return '';
   const range = el.scrollHeight - el.clientHeight;
   return range > 4 ? ` [scroll=${Math.round(el.scrollTop)}/${range}]` : '';
 }

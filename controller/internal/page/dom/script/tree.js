@@ -92,9 +92,9 @@ const isVisible = (el) => isRendered(el) && getComputedStyle(el).visibility === 
 /** Whether el is drawn but the text directly inside it is not. @param {any} el @param {string} tag */
 const hidesOwnText = (el, tag) => (tag === 'details' && !el.open) || attr(el, 'hidden') === 'until-found';
 
-/** The element that has the keyboard, inside shadow roots too. @returns {any} */
+/** The element that has the keyboard, inside shadow roots too. */
 function focused() {
-  let el = document.activeElement;
+  /** @type {any} */ let el = document.activeElement;
   for (let inner; el && (inner = shadowOf(el)?.activeElement); ) el = inner;
   return el;
 }
