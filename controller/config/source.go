@@ -85,8 +85,8 @@ func (s *Settings) OwnFile() string {
 }
 
 // Changed reports whether a file was edited, added or removed since [Load].
-// It compares content, because two quick edits can share a size and a time,
-// and costs tens of microseconds. It is false if Load was not used.
+// It compares content, because two quick edits can share a size and a time.
+// It parses nothing, so it suits every action. It is false if Load was not used.
 func (s *Settings) Changed() bool {
 	return s.source != nil && slices.ContainsFunc(s.source.seen, func(f seenFile) bool {
 		content, err := readFile(f.path)
