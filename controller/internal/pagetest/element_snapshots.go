@@ -181,11 +181,11 @@ func snapshotClickables(t *testing.T, b *Browser) {
 	s := look(t, tab, action.Snapshot{Interactive: true})
 	s.lacks(t, "inert words")
 	s.has(t, `textbox [hint="Nickname"]`)
-	for _, text := range []string{`"listener"`, `"pointer" [cursor=pointer]`, `"property"`, "icon-trash", `listitem "delegated"`, "circle red", `generic "7"`, `checkbox "styled box"`} {
+	for _, text := range []string{`"listener"`, `"pointer"`, `"property"`, "icon-trash", `listitem "delegated"`, "circle red", `generic "7"`, `checkbox "styled box"`} {
 		tab.Do(t, action.Click{Ref: s.ref(t, text)})
 	}
 	tab.Expect(t, "clicks.join()", "heard,pointer,property,bin,entry,dot,digit,styled")
-	look(t, tab, action.Snapshot{}).has(t, `checkbox "styled box" [checked]`)
+	look(t, tab, action.Snapshot{}).has(t, `checkbox "styled box" [checked]`, `"pointer" [cursor=pointer]`, `"listener" [clickable]`)
 }
 
 func snapshotFigures(t *testing.T, b *Browser) {

@@ -91,7 +91,7 @@ function nativeRole(el, tag) {
     case 'th':
       return tablePartRole(el, tag);
   }
-  return TAG_ROLES.get(tag) || (isEditingHost(el) ? 'textbox' : 'generic');
+  return TAG_ROLES.get(tag) || ((tag === 'body' || attr(el, 'contenteditable') !== null) && isEditingHost(el) ? 'textbox' : 'generic');
 }
 
 /** @param {any} el */

@@ -136,7 +136,7 @@ class HostSuspects {
     // A root can be attached at any time. A host that gains one is upgraded or changes size, so it is asked about again.
     let look = -1;
     if (custom) look = is(el, ':defined') ? 1 + el.getBoundingClientRect().height : 0;
-    else if (!firstOf(el) || showsNoChild(el)) look = el.getBoundingClientRect().height || -1;
+    else if (showsNoChild(el)) look = el.getBoundingClientRect().height || -1;
     if (look === -1 && ++this.blind > MAX_BLIND_PROBES) return;
     if (probed.get(el) === look) return;
     probed.set(el, look);
@@ -146,7 +146,10 @@ class HostSuspects {
 
 /** Whether el's light children are blank or left out of the flat tree, as a shadow root leaves them. @param {Element} el */
 function showsNoChild(el) {
-  const child = el.firstElementChild;
-  if (child) return !hasBox(child) && getComputedStyle(child).display === '';
-  return !el.textContent.trim();
+  for (let child = firstOf(el); child; child = nextOf(child)) {
+    if (typeOf(child) === ELEMENT) return !hasBox(child) && getComputedStyle(child).display === '';
+    if (typeOf(child) === TEXT && child.data.trim()) return false;
+  }
+  // Highlighted code is full of spans that hold one space.
+  return !firstOf(el) || tagOf(el) !== 'span';
 }

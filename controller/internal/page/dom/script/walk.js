@@ -146,7 +146,7 @@ class Walk {
     const style = getComputedStyle(el);
     const shown = style.visibility === 'visible';
     const pointer = POINTER_CURSORS.has(style.cursor);
-    const scope = { ...outer, pointer, nesting: outer.nesting + 1 };
+    const scope = { pointer, delegated: outer.delegated, inControl: outer.inControl, muted: outer.muted, nesting: outer.nesting + 1 };
     this.suspects.consider(el, tag);
     if (this.path.size || !shown) return this.visitChildren(el, tag, style, shown, scope);
 
@@ -190,8 +190,9 @@ class Walk {
 
     item.figure ||= tag === 'img' && !outer.inControl && el.width >= 24 && el.height >= 24;
     this.describe(item, tag, role, native);
-    if (item.control && !native) item.states += scroll || (pointer ? ' [cursor=pointer]' : ' [clickable]');
-    else if (scroll) item.states += scroll;
+    // In a list of controls, that it is one goes without saying.
+    if (scroll) item.states += scroll;
+    else if (item.control && !native && !this.options.interactive) item.states += pointer ? ' [cursor=pointer]' : ' [clickable]';
     if (!item.children.length) this.cost = before;
     if (!item.ref && !item.name && !item.children.length && !KEPT_WHEN_EMPTY.has(role)) return;
     // An unnamed drawing is only its content.
