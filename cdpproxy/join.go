@@ -1,9 +1,6 @@
 package cdpproxy
 
-import (
-	"io"
-	"net"
-)
+import "net"
 
 // join copies both ways until either side ends, starting with the bytes that
 // were already read from each.
@@ -12,8 +9,7 @@ func join(client net.Conn, fromClient []byte, browser net.Conn, fromBrowser []by
 		defer client.Close()
 		defer browser.Close()
 		if _, err := to.Write(first); err == nil {
-			// Between two bare TCP connections this is splice(2) on Linux.
-			_, _ = io.Copy(to, from)
+			copyStream(to, from)
 		}
 	}
 	done := make(chan struct{})
