@@ -19,7 +19,10 @@ const (
 	callTimeout = 8 * time.Second
 	// startTimeout is what a sandbox is given to start.
 	startTimeout = 30 * time.Second
-	// slack covers a busy machine, and finding out why a browser is silent.
+	// recoveryTime is for any call that finds its browser hung or gone: the 25
+	// seconds in which that is established, and a start.
+	recoveryTime = 25*time.Second + startTimeout
+	// slack covers a busy machine.
 	slack = 15 * time.Second
 )
 
@@ -82,8 +85,7 @@ func do[R action.Reply](c client, tab string, params action.Params) (reply R, er
 	if err != nil {
 		return reply, err
 	}
-	// Any call can find that its browser has to be started first.
-	answer, err := c.call(http.MethodPost, "/actions/"+request.Spec().Name, body, callTimeout+startTimeout+slack)
+	answer, err := c.call(http.MethodPost, "/actions/"+request.Spec().Name, body, callTimeout+recoveryTime+slack)
 	if err != nil {
 		return reply, err
 	}

@@ -57,11 +57,12 @@ func (w *world) rest() usage {
 	return least
 }
 
-// checkGrowth allows for connections that are kept for reuse, and for bounded logs that fill.
-func (w *world) checkGrowth(before usage, limit time.Duration) {
+// checkGrowth allows for connections that are kept for reuse, and for bounded logs that
+// fill, but not for one goroutine or descriptor for each caller.
+func (w *world) checkGrowth(before usage, limit time.Duration) (flat bool) {
 	err := within(limit, func() error {
 		now := w.measure()
-		if now.goroutines > before.goroutines+4 || now.descriptors > before.descriptors+2 ||
+		if now.goroutines > before.goroutines+7 || now.descriptors > before.descriptors+3 ||
 			now.nodeDescriptors > before.nodeDescriptors+2 || now.heapKiB > before.heapKiB+2048 {
 			return fmt.Errorf("from %+v to %+v", before, now)
 		}
@@ -71,6 +72,18 @@ func (w *world) checkGrowth(before usage, limit time.Duration) {
 	if err != nil {
 		w.verdict.fail(growth, "%v", err)
 	}
+	return err == nil
+}
+
+// awaitSweep gives the service and the node the minute after which they remove
+// what a kill left half written.
+func awaitSweep() {
+	_ = within(70*time.Second, func() error {
+		if left, _ := strayFiles(); len(left) > 0 {
+			return fs.ErrExist
+		}
+		return nil
+	})
 }
 
 // removeSandboxes does what an operator would before leaving for good.

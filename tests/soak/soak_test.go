@@ -63,14 +63,19 @@ func TestSoak(t *testing.T) {
 	before := w.rest()
 	w.torment(random, slices.DeleteFunc(faults, func(f fault) bool { return f.restarts }), *duration*5/6)
 	w.rest()
-	w.checkGrowth(before, patience)
+	ending := syscall.SIGTERM
+	if !w.checkGrowth(before, patience) {
+		// This puts every goroutine's stack in the log.
+		ending = syscall.SIGQUIT
+	}
 
 	for _, c := range w.callers {
 		w.verdict.say("%s did %d tasks on the %s", c.who, c.done, c.route.Target)
 	}
 	w.removeSandboxes()
-	w.node.end(syscall.SIGTERM)
-	w.service.end(syscall.SIGTERM)
+	awaitSweep()
+	w.node.end(ending)
+	w.service.end(ending)
 	w.checkLeftovers(10 * time.Second)
 	w.checkLogs()
 	w.plantLeftovers()
