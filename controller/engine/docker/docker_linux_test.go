@@ -4,6 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -97,5 +101,27 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestAFailedDialBlamesADaemonThatHasGone(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "docker.sock")
+	listener, err := net.Listen("unix", socket)
+	must(t, err)
+	daemon := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "[]")
+	})}}
+	daemon.Start()
+	e := docker.New(docker.Options{Host: "unix://" + socket})
+	defer e.Close()
+	_, err = e.List(t.Context(), nil)
+	must(t, err)
+	daemon.Close()
+
+	published := httptest.NewServer(nil)
+	published.Close()
+	c := engine.Container{Addresses: map[int]string{9222: published.Listener.Addr().String()}}
+	if _, err := e.Dial(t.Context(), c, 9222); !errors.Is(err, engine.ErrUnavailable) {
+		t.Errorf("Dial gave %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/client"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 )
@@ -82,6 +83,10 @@ func (d *docker) Dial(ctx context.Context, c engine.Container, port int) (net.Co
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
+		// Published ports die with the daemon, and then its absence is the cause.
+		if _, pingErr := api.Ping(ctx); ctx.Err() == nil && client.IsErrConnectionFailed(pingErr) {
+			return nil, api.explain("reaching the container", pingErr)
+		}
 		return nil, fmt.Errorf("port %d of %s was tried at %s, %s: %w", port, c.Name, address, placement, err)
 	}
 	return conn, nil
