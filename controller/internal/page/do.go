@@ -79,6 +79,8 @@ type run struct {
 	interrupt context.CancelCauseFunc
 	// scriptedURL is the page that Options.BeforeScript was last told of.
 	scriptedURL string
+	// finish, if the handler sets it, completes the reply once the page has settled.
+	finish func(context.Context)
 }
 
 // Do runs an action of action.ScopePage. Its errors are *action.Error.
@@ -205,6 +207,10 @@ func (r *run) perform(outer context.Context, h handler) (action.Reply, error) {
 	}
 	if err == nil && r.mode.settles && !r.mode.leaves {
 		err = r.follow(ctx)
+	}
+	if finish := r.finish; finish != nil {
+		r.finish = nil
+		finish(ctx)
 	}
 	if err == nil && r.mode.readsPage && !r.mode.settles {
 		err = r.checkReadable(ctx) // The page may have left for somewhere else meanwhile.

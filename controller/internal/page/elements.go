@@ -55,9 +55,14 @@ func (r *run) notes(notes []string) {
 
 func act(ctx context.Context, r *run) (action.Reply, error) {
 	outcome, err := r.content().Act(ctx, r.request.Params)
-	r.notes(outcome.Notes)
+	reply := &action.InputReply{}
+	r.finish = func(ctx context.Context) {
+		outcome.Finish(ctx)
+		r.notes(outcome.Notes)
+		reply.Changed = outcome.Changed
+	}
 	if r.request.Spec().Reply == reflect.TypeFor[action.InputReply]() {
-		return &action.InputReply{Changed: outcome.Changed}, err
+		return reply, err
 	}
 	return done(err)
 }
@@ -67,7 +72,8 @@ func clickToDownload(ctx context.Context, r *run, p action.Download) (*action.Do
 		// The long deadline is for the file, not for an element that cannot be clicked.
 		ctx, cancel := context.WithTimeout(ctx, action.Request{Params: action.Click{}}.Timeout())
 		defer cancel()
-		_, err := r.content().Act(ctx, action.Click{Ref: p.Ref})
+		outcome, err := r.content().Act(ctx, action.Click{Ref: p.Ref})
+		outcome.Finish(ctx)
 		return err
 	}, func(d *download) bool { return d.began.After(r.began) })
 }

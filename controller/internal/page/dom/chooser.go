@@ -68,18 +68,6 @@ func intercept(sessions ...*cdp.Session) *interception {
 	return c
 }
 
-// flush lets a chooser that has already opened be announced. The answer to an input event travels apart from that.
-func (c *interception) flush(ctx context.Context) {
-	// A navigation holds commands back, and a frame may hang.
-	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
-	defer cancel()
-	var sent []*cdp.Pending
-	for _, session := range c.sessions {
-		sent = append(sent, session.Start(ctx, "Runtime.getIsolateId", cdp.Empty{}))
-	}
-	_ = waitAll(ctx, sent)
-}
-
 func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -131,8 +119,9 @@ func (p *Page) arm(ctx context.Context, files []File) error {
 		case <-a.sessions[0].Done():
 		}
 	}()
-	a.flush(ctx)
-	return context.Cause(ctx)
+	// An answer from the page shows that it has had the earlier command.
+	_, err := p.view(ctx)
+	return err
 }
 
 func (p *Page) disarm() {
@@ -143,16 +132,17 @@ func (p *Page) disarm() {
 	p.armed, p.openChooser = nil, nil
 }
 
-// watchChooser is called before an action that may open a file chooser. What it returns tells what became of one.
+// watchChooser is called before an action that may open a file chooser. What it returns tells what became of one,
+// once the page has settled.
 func (p *Page) watchChooser() (report func(context.Context, *Outcome)) {
 	if a := p.armed; a != nil && !isClosed(a.done) {
 		return a.report
 	}
 	p.disarm()
 	c := intercept(p.sessions()...)
-	return func(ctx context.Context, out *Outcome) {
+	return func(_ context.Context, out *Outcome) {
 		defer c.stop()
-		if c.flush(ctx); isClosed(c.caught) {
+		if isClosed(c.caught) {
 			p.openChooser = c.opened
 			out.note("A file chooser opened. Answer it with upload, giving only paths.")
 		}
@@ -160,7 +150,7 @@ func (p *Page) watchChooser() (report func(context.Context, *Outcome)) {
 }
 
 func (a *armedUpload) report(ctx context.Context, out *Outcome) {
-	if a.flush(ctx); !isClosed(a.caught) {
+	if !isClosed(a.caught) {
 		return
 	}
 	select {

@@ -49,6 +49,7 @@ func (p *Page) typeText(ctx context.Context, params action.Type, out *Outcome) e
 	if err != nil || !params.Submit {
 		return err
 	}
+	out.Finish(ctx) // Enter may well empty the field.
 	var invalidForm bool
 	if err := el.call(ctx, &invalidForm, "invalidForm"); errors.Is(err, errDocumentGone) {
 		out.note("The page navigated as the text went in, so Enter was not pressed.")
@@ -78,6 +79,7 @@ func (p *Page) noteInvalidField(ctx context.Context, doc *document, out *Outcome
 
 func (p *Page) fill(ctx context.Context, fields []action.FillField, out *Outcome) error {
 	for i, each := range fields {
+		out.Finish(ctx) // The fields are reported in order.
 		_, err := p.set(ctx, locator{ref: each.Ref}, each.Value, false, out)
 		if failure, ok := errors.AsType[*action.Error](err); ok && i > 0 && ctx.Err() == nil {
 			failure.Message = fmt.Sprintf("fields[%d]: %s. The %d before it were set", i, failure.Message, i)
@@ -117,23 +119,27 @@ func (p *Page) set(ctx context.Context, at locator, value string, slowly bool, o
 	if err != nil {
 		return el, explain(err, at)
 	}
-	var read readBack
-	if err = el.call(ctx, &read, "readBack", value); isRefusal(err, stale) {
-		out.note("The page replaced %s as it was filled, so its value could not be read back.", at)
-		return el, nil
-	}
-	if err == nil {
-		out.record(at, read)
-	}
-	return el, explain(err, at)
+	reading := el.doc.start(ctx, "readBack", el, value)
+	out.pending = append(out.pending, func(ctx context.Context, out *Outcome) {
+		var read readBack
+		switch err := el.doc.finish(ctx, reading, &read); {
+		case err == nil:
+			out.record(at, read)
+		case isRefusal(err, stale):
+			out.note("The page replaced %s as it was filled, so its value could not be read back.", at)
+		default:
+			out.note("The page did not answer, so the value of %s could not be read back.", at)
+		}
+	})
+	return el, nil
 }
 
 // replaceText types over a field whose content beginEdit has selected.
 func (p *Page) replaceText(ctx context.Context, el element, f field, text string, slowly bool) error {
 	session := el.doc.session
 	if f.Kind == "editor" {
-		// An editor keeps a selection of its own, which follows the keyboard and catches up at the next frame.
-		if err := cmp.Or(p.pressChord(ctx, session, "ControlOrMeta+a", 0), el.doc.call(ctx, nil, "nextFrame")); err != nil {
+		// An editor keeps a selection of its own, which follows the keyboard and lags behind.
+		if err := cmp.Or(p.pressChord(ctx, session, "ControlOrMeta+a", 0), el.doc.call(ctx, nil, "catchUp")); err != nil {
 			return err
 		}
 	}

@@ -47,17 +47,28 @@ type Outcome struct {
 	// Notes hold no page text.
 	Notes   []string
 	Changed []action.ChangedValue
+
+	pending []func(context.Context, *Outcome)
+}
+
+// Finish completes the outcome. It must be called, after a failure too, and best once the page has settled: what it
+// waits for then shares that round trip.
+func (o *Outcome) Finish(ctx context.Context) {
+	for _, finish := range o.pending {
+		finish(ctx, o)
+	}
+	o.pending = nil
 }
 
 func (o *Outcome) note(format string, args ...any) {
 	o.Notes = append(o.Notes, fmt.Sprintf(format, args...))
 }
 
-// Act runs an input action other than an upload.
+// Act runs an input action other than an upload. The caller calls Finish on the outcome.
 func (p *Page) Act(ctx context.Context, params action.Params) (out Outcome, err error) {
 	switch params.(type) {
 	case action.Click, action.ClickCoords, action.Press:
-		defer p.watchChooser()(ctx, &out)
+		out.pending = append(out.pending, p.watchChooser())
 	}
 	switch a := params.(type) {
 	case action.Click:

@@ -184,27 +184,27 @@ const PRESS_EVENTS = ['pointerdown', 'mousedown', 'pointerup', 'mouseup', 'click
 const GUARD_MS = 15000;
 
 /** @type {Guard | null} */ let guard = null;
+const tellGuard = (/** @type {any} */ event) => guard?.watch(event);
 
 /** Watches one press. If the page has changed so that it would land on something else, the page never sees it. */
 class Guard {
   /** @type {{hovered: boolean, pressed: boolean, clicked: boolean, cover?: string}} */
   seen = { hovered: false, pressed: false, clicked: false };
-  listeners = new AbortController();
 
   /** @param {Element} el */
   constructor(el) {
     this.el = el;
     this.verdict = new Promise((resolve) => (this.decide = () => resolve(this.seen)));
     this.timer = setTimeout(() => this.end(), GUARD_MS);
-    const options = { capture: true, signal: this.listeners.signal };
-    addEventListener('pointermove', () => (this.seen.hovered = true), options);
-    for (const type of PRESS_EVENTS) addEventListener(type, (event) => this.watch(/** @type {MouseEvent} */ (event)), options);
+    // The listeners stay, since each change costs the page a frame. They are added again because document.open drops them.
+    for (const type of ['mousemove', ...PRESS_EVENTS]) addEventListener(type, tellGuard, true);
   }
 
   /** @param {MouseEvent} event */
   watch(event) {
     if (!event.isTrusted) return;
     const seen = this.seen;
+    if (event.type === 'mousemove') return void (seen.hovered = true);
     const last = event.type === 'click' || event.type === 'auxclick' || event.type === 'contextmenu';
     if (!seen.pressed && !seen.cover) {
       const hit = hitAt({ x: event.clientX, y: event.clientY });
@@ -225,7 +225,6 @@ class Guard {
 
   end() {
     clearTimeout(this.timer);
-    this.listeners.abort();
     this.decide();
     if (guard === this) guard = null;
     lastPress = this.seen;

@@ -7,7 +7,7 @@ function forgetCall() {
 }
 
 const calls = {
-  snapshot, anchor, measure, measureThrough, view, aim, aimThrough, reveal, scrollOffsets, highlight, nextFrame,
+  snapshot, anchor, measure, measureThrough, view, aim, aimThrough, reveal, scrollOffsets, highlight, catchUp,
   beginEdit, setWidget, readBack, checkState, sliderValue, choose, findOption, caret, invalidField,
 
   /** @param {string} selector @param {boolean} first */

@@ -64,6 +64,12 @@ function beginEdit(target) {
   return { id, kind: el === host ? 'editor' : 'text' };
 }
 
+/** Resolves once the page has heard of a new selection. After input, that event waits for a frame and then for its turn. */
+async function catchUp() {
+  await nextFrame();
+  if (callbacksRun) await new Promise((resolve) => setTimeout(resolve));
+}
+
 /** Sends the events that a person's choice in a widget would. @param {Element} el */
 function announce(el) {
   el.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
