@@ -66,7 +66,7 @@ func (b *bench) growTabs(ctx context.Context, t *tool) error {
 				return err
 			}
 			if err := s.visit.loaded(ctx); err != nil {
-				return err
+				return fmt.Errorf("tab %d: %w", open+1, err)
 			}
 		}
 		title := fmt.Sprintf(" among %d tabs", tabs)

@@ -225,22 +225,31 @@ const controlRoles = "link|button|textbox|searchbox|checkbox|radio|combobox"
 
 func (b *bench) countCharacters(ctx context.Context, seats []seat) {
 	t := b.report.table("Characters returned for the article", "Tool", "Full snapshot", "Controls in it", "Controls only", "Controls in it")
+	sizes := []comparison{
+		{"Full snapshot of the article", "characters", peerNames, 1, map[string]samples{}},
+		{"Controls of the article", "characters", peerNames, 1, map[string]samples{}},
+	}
 	for _, s := range seats {
 		if s.name == bareCDP || s.name == oursInSandbox {
 			continue
 		}
-		cells := []string{s.name}
-		for _, snapshot := range []operation{s.full, s.controls} {
-			characters, controls := "", ""
-			if snapshot != nil {
-				if a, err := snapshot(ctx); err != nil {
-					b.report.fail(t.title, s.name, err)
-				} else {
-					characters, controls = fmt.Sprint(utf8.RuneCountInString(a.text)), fmt.Sprint(len(listedControl.FindAllString(a.text, -1)))
-				}
+		cells := []string{s.name, "", "", "", ""}
+		for i, snapshot := range []operation{s.full, s.controls} {
+			if snapshot == nil {
+				continue
 			}
-			cells = append(cells, characters, controls)
+			a, err := snapshot(ctx)
+			if err != nil {
+				b.report.fail(t.title, s.name, err)
+				continue
+			}
+			characters := utf8.RuneCountInString(a.text)
+			sizes[i].measured[s.name] = samples{float64(characters)}
+			cells[1+2*i], cells[2+2*i] = fmt.Sprint(characters), fmt.Sprint(len(listedControl.FindAllString(a.text, -1)))
 		}
 		t.add(cells...)
+	}
+	for _, c := range sizes {
+		b.report.compare(c)
 	}
 }
