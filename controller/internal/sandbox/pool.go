@@ -14,7 +14,7 @@ import (
 
 const (
 	// refillDelay leaves the processors to the first page of the session that has just taken a member.
-	refillDelay = time.Second
+	refillDelay = 2 * time.Second
 	// crowdedRetry is for a pool with no room, because nothing tells us when another controller makes some.
 	crowdedRetry = 5 * time.Second
 )
