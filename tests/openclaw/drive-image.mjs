@@ -20,7 +20,8 @@ fs.existsSync = (file) => file !== "/.dockerenv" && existsSync(file);
 const docker = (...args) => execFileSync("docker", args, { encoding: "utf8" }).trim();
 
 // The sandbox reaches the form at the gateway of the network that OpenClaw will use.
-const network = docker("network", "create", "openclaw-sandbox-browser");
+const network = `openclaw-test-${process.pid}`;
+docker("network", "create", network);
 const host = docker("network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", network);
 const submitted = Promise.withResolvers();
 const site = http.createServer((request, response) => {
@@ -32,14 +33,22 @@ const site = http.createServer((request, response) => {
 await once(site.listen(0, host), "listening");
 
 const home = fs.mkdtempSync(path.join(os.tmpdir(), "openclaw-"));
-process.on("exit", () => fs.rmSync(home, { recursive: true, force: true }));
+process.on("exit", () => {
+  for (const id of docker("ps", "--all", "--quiet", "--filter", `network=${network}`).match(/\w+/g) ?? []) docker("rm", "--force", id);
+  docker("network", "rm", network);
+  fs.rmSync(home, { recursive: true, force: true });
+});
 const config = {
   gateway: { mode: "local", auth: { mode: "token", token } },
   browser: { ssrfPolicy: { allowedHostnames: [host] } },
   tools: { sandbox: { tools: { alsoAllow: ["browser"] } } },
   agents: {
     defaults: {
-      sandbox: { mode: "all", docker: { image: commandImage }, browser: { enabled: true, image: browserImage, autoStartTimeoutMs: 60_000 } },
+      sandbox: {
+        mode: "all",
+        docker: { image: commandImage, network },
+        browser: { enabled: true, image: browserImage, network, autoStartTimeoutMs: 60_000 },
+      },
     },
   },
 };
