@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -136,20 +135,12 @@ func TestActionsOnANode(t *testing.T) {
 }
 
 func TestActionsInASandbox(t *testing.T) {
-	testbed.RequireIsolation(t)
 	daemon := os.Getenv("SANDBOX_BROWSER_TEST_DOCKER")
 	if daemon == "" {
 		t.Fatal("this test needs an engine: run it with `make test`")
 	}
 	t.Setenv("DOCKER_HOST", daemon)
-	// The engine's namespace routes for its containers, so they reach the addresses that it holds.
-	hosts := pagetest.Hosts{Main: "203.0.113.41", Cross: "203.0.113.42", Denied: "203.0.113.43"}
-	for _, address := range []string{hosts.Main, hosts.Cross, hosts.Denied} {
-		if out, err := exec.Command("ip", "address", "replace", address+"/32", "dev", "lo").CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, out)
-		}
-	}
-	site := pagetest.NewSite(t, hosts)
+	site := pagetest.NewSite(t, pagetest.Hosts{Main: testbed.HostAddress(t, 41), Cross: testbed.HostAddress(t, 42), Denied: testbed.HostAddress(t, 43)})
 	m := newMachine(t, site, controller.Options{Engines: []engine.Engine{docker.New(docker.Options{})}}, func(s *config.Settings) {
 		browser := &s.Agents.Defaults.Sandbox.Browser
 		browser.Image, browser.AutoStartTimeoutMs = os.Getenv("SANDBOX_BROWSER_TEST_IMAGE"), 90_000

@@ -2,7 +2,9 @@
 package testbed
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -19,4 +21,16 @@ func RequireIsolation(t testing.TB) {
 			t.Fatal("this test needs a network namespace with no route out: run it with `make test`")
 		}
 	}
+}
+
+// HostAddress gives this namespace the documentation address 203.0.113.n. The engine's namespace routes for its
+// containers, so they reach a server there as a browser on the host does.
+func HostAddress(t testing.TB, n int) string {
+	t.Helper()
+	RequireIsolation(t)
+	address := fmt.Sprint("203.0.113.", n)
+	if out, err := exec.Command("ip", "address", "replace", address+"/32", "dev", "lo").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return address
 }
