@@ -97,6 +97,7 @@ func New(options Options) (*Controller, error) {
 	c.host, c.sandboxes = host.New(env), sandbox.New(env, options.Engines)
 	c.apply(settings)
 	c.running.Go(c.watchSettings)
+	c.running.Go(c.removeAbandoned)
 	return c, nil
 }
 
