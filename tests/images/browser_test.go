@@ -35,7 +35,7 @@ func TestLabelsNameTheInstalledChromium(t *testing.T) {
 		t.Fatal(err)
 	}
 	version := labels[imageinfo.ChromiumVersionLabel]
-	wantAll(t, sh.inside(image, "/usr/lib/chromium/chromium --version"), "Chromium "+version+" ")
+	wantAll(t, sh.inside(image, "/usr/lib/chromium/chromium --version")+" ", "Chromium "+version+" ")
 	wantAll(t, labels["org.opencontainers.image.description"], "Chromium "+version)
 	if packaged, err := time.Parse(time.RFC3339, labels[imageinfo.ChromiumDateLabel]); err != nil || packaged.Year() < 2025 {
 		t.Errorf("Chromium's date is %v (%v)", packaged, err)

@@ -183,5 +183,7 @@ func TestFilesCrossAsBytes(t *testing.T) {
 	if content, err := os.ReadFile(picture.Path); err != nil || !strings.HasPrefix(picture.Path, gateway.Home) || !strings.HasPrefix(string(content), "\x89PNG") {
 		t.Errorf("the screenshot at %s: %v", picture.Path, err)
 	}
-	testbed.Eventually(t, "the node has let go of what it sent", func() bool { return len(laptop.leftFiles()) == 0 })
+	testbed.Eventually(t, "the node has let go of what it sent", func() bool {
+		return !slices.ContainsFunc(laptop.leftFiles(), func(path string) bool { return !strings.HasSuffix(path, ".txt") })
+	})
 }

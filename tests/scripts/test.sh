@@ -12,6 +12,7 @@ need chromium=chromium Xvfb=xvfb xwd=x11-apps xdotool=xdotool git=git node=nodej
   /usr/share/debian-reference/index.zh-cn.html=debian-reference-zh-cn \
   /usr/share/debian-reference/index.ja.html=debian-reference-ja \
   /usr/share/nodejs/react=node-react /usr/share/nodejs/react-dom=node-react-dom \
+  /usr/share/javascript/jquery=libjs-jquery /usr/share/javascript/jquery-ui=libjs-jquery-ui \
   /usr/share/javascript/codemirror=libjs-codemirror
 
 if [[ ! -d tests/faces/mcpclient/node_modules ]]; then

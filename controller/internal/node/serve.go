@@ -73,10 +73,15 @@ func (s server) serveCall(w http.ResponseWriter, r *http.Request) {
 type incoming struct {
 	folder   *files.Folder
 	produced []*os.File
+	// delivered is a download that the call asked for, and that no later call can ask for again.
+	delivered string
 }
 
 func (call *incoming) cleanUp() {
 	closeAll(call.produced)
+	if call.delivered != "" {
+		_ = os.Remove(call.delivered)
+	}
 	if call.folder != nil {
 		call.folder.Discard()
 	}
@@ -104,7 +109,7 @@ func (s server) run(ctx context.Context, call *incoming, body io.Reader) (answer
 		return answerHead{}, err
 	}
 	caller := action.Caller{Session: head.Session, Agent: head.Agent}
-	call.folder = files.For(settings.Service.Files, action.Caller{Session: "gateway"}).Scratch()
+	call.folder = files.For(settings.Service.Files, action.Caller{Session: head.Session, Agent: "gateway:" + head.Agent}).Scratch()
 	if upload, ok := request.Params.(action.Upload); ok {
 		if upload.Paths, err = receiveUploads(archive, head.Uploads, call.folder); err != nil {
 			return answerHead{}, err
@@ -163,6 +168,12 @@ func receiveUploads(archive *tar.Reader, count int, folder *files.Folder) ([]str
 
 // attachFiles opens the result's files, and replaces each path with the file's position.
 func (call *incoming) attachFiles(result action.Result) error {
+	if reply, ok := result.Reply.(*action.DownloadReply); ok {
+		call.delivered = reply.Download.Path
+	}
+	if len(result.Downloads()) > 0 {
+		call.folder.ExpireDownloads()
+	}
 	var paths []string
 	for _, path := range result.Files() {
 		if !slices.Contains(paths, *path) {
