@@ -56,13 +56,13 @@ type Options struct {
 // Run keeps this machine linked to its gateway. It returns nil when ctx ends, and an error if it cannot join or has
 // been revoked.
 func Run(ctx context.Context, options Options) error {
-	self, err := identify(ctx, options)
+	id, err := identify(ctx, options)
 	if err != nil {
 		return err
 	}
-	log := options.Log.With("node", self.Name, "gateway", self.URL)
+	log := options.Log.With("node", id.Name, "gateway", id.URL)
 	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		conn, err := self.dial(ctx)
+		conn, err := id.dial(ctx)
 		if err == nil {
 			log.Info("connected to the gateway")
 			start := time.Now()
@@ -86,32 +86,32 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func identify(ctx context.Context, options Options) (identity, error) {
-	var self identity
+	var id identity
 	path := filepath.Join(options.DataDir, "node.json")
-	if err := stored.ReadJSON(path, identityVersion, &self); err != nil {
+	if err := stored.ReadJSON(path, identityVersion, &id); err != nil {
 		return identity{}, err
 	}
 	if options.JoinCode == "" {
-		if self.Credential == "" {
+		if id.Credential == "" {
 			return identity{}, errors.New("this machine has not joined a gateway; run `sandbox-browser nodes invite NAME` there, and the command that it prints here")
 		}
-		return self, checkGatewayURL(self.URL)
+		return id, checkGatewayURL(id.URL)
 	}
 	code, err := parseCode(options.JoinCode)
 	if err != nil {
 		return identity{}, err
 	}
-	if self.CodeSHA256 == digest(code.secret) {
-		return self, checkGatewayURL(self.URL)
+	if id.CodeSHA256 == digest(code.secret) {
+		return id, checkGatewayURL(id.URL)
 	}
-	if self, err = join(ctx, code); err != nil {
+	if id, err = join(ctx, code); err != nil {
 		return identity{}, err
 	}
-	return self, stored.WriteJSON(path, self)
+	return id, stored.WriteJSON(path, id)
 }
 
 func join(ctx context.Context, code joinCode) (identity, error) {
-	self := identity{Version: identityVersion, URL: code.url, Pin: code.pin, CodeSHA256: digest(code.secret)}
+	id := identity{Version: identityVersion, URL: code.url, Pin: code.pin, CodeSHA256: digest(code.secret)}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, code.url+joinPath, nil)
@@ -119,7 +119,7 @@ func join(ctx context.Context, code joinCode) (identity, error) {
 		return identity{}, err
 	}
 	request.Header.Set("Authorization", "Bearer "+code.secret)
-	response, err := self.client().Do(request)
+	response, err := id.client().Do(request)
 	if err != nil {
 		return identity{}, fmt.Errorf("cannot reach the gateway: %w. If it has another address from here, invite again with --url", err)
 	}
@@ -133,17 +133,17 @@ func join(ctx context.Context, code joinCode) (identity, error) {
 	case response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxSmallJSON)).Decode(&result) != nil || result.Credential == "":
 		return identity{}, fmt.Errorf("%s answered the join with status %d; check that it leads to the gateway's public listener", code.url, response.StatusCode)
 	}
-	self.Name, self.Credential = result.Name, result.Credential
-	return self, nil
+	id.Name, id.Credential = result.Name, result.Credential
+	return id, nil
 }
 
-func (self identity) client() *http.Client {
+func (id identity) client() *http.Client {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if self.Pin != "" {
+	if id.Pin != "" {
 		transport.TLSClientConfig = &tls.Config{
 			InsecureSkipVerify: true, // The pin takes the place of an authority.
 			VerifyConnection: func(state tls.ConnectionState) error {
-				if digest(string(state.PeerCertificates[0].Raw)) != self.Pin {
+				if digest(string(state.PeerCertificates[0].Raw)) != id.Pin {
 					return errors.New("its certificate is not the one that the join code pins")
 				}
 				return nil
@@ -154,12 +154,12 @@ func (self identity) client() *http.Client {
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
-func (self identity) dial(ctx context.Context) (*socketConn, error) {
+func (id identity) dial(ctx context.Context) (*socketConn, error) {
 	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	socket, response, err := websocket.Dial(dialing, self.URL+linkPath, &websocket.DialOptions{
-		HTTPClient:   self.client(),
-		HTTPHeader:   http.Header{"Authorization": {"Basic " + redact.BasicCredentials(url.UserPassword(self.Name, self.Credential))}},
+	socket, response, err := websocket.Dial(dialing, id.URL+linkPath, &websocket.DialOptions{
+		HTTPClient:   id.client(),
+		HTTPHeader:   http.Header{"Authorization": {"Basic " + redact.BasicCredentials(url.UserPassword(id.Name, id.Credential))}},
 		Subprotocols: []string{subprotocol},
 	})
 	switch {
