@@ -125,13 +125,28 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 	}
 }
 
-func TestTheEmbeddingExampleDrivesASandbox(t *testing.T) {
-	user, site := reader(t)
-	program := filepath.Join(t.TempDir(), "example")
-	if out, err := exec.Command("go", "build", "-o", program, "../../controller/example").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
+// buildOutside makes the example a module of its own, which can import only what any gateway can.
+func buildOutside(t *testing.T) (program string) {
+	build := exec.Command("sh", "-ec", `
+		cp "$CHECKOUT/controller/example/main.go" "$CHECKOUT/go.mod" "$CHECKOUT/go.sum" .
+		ours=$(go list -m)
+		go mod edit -module example.com/gateway -require "$ours@v0.0.0" -replace "$ours=$CHECKOUT"
+		go build -o gateway .
+		go version -m gateway`)
+	build.Dir, build.Env = t.TempDir(), append(os.Environ(), "CHECKOUT="+testbed.Root(t))
+	linked, err := build.CombinedOutput()
+	if err != nil || !strings.Contains(string(linked), "github.com/docker/docker") {
+		t.Fatalf("%v: %s", err, linked)
 	}
-	example := exec.Command(program)
+	if heavy := regexp.MustCompile(`k8s\.io/|moby/buildkit|containerd/containerd`).Find(linked); heavy != nil {
+		t.Errorf("a gateway with only the Docker engine links %s", heavy)
+	}
+	return filepath.Join(build.Dir, "gateway")
+}
+
+func TestAModuleOutsideTheCheckoutEmbedsTheController(t *testing.T) {
+	user, site := reader(t)
+	example := exec.Command(buildOutside(t))
 	example.Env, example.Stdin = user.Env, strings.NewReader(`{"action":"navigate","targetUrl":"`+site+`"}`+"\n"+`{"action":"tabs","target":"host"}`)
 	out, err := example.CombinedOutput()
 	for _, want := range []string{`link "Learn more"`, "target=sandbox", "allowHostControl"} {
