@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/guesses"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokens"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
 )
 
@@ -24,7 +26,12 @@ func (h *Handler) admit(w http.ResponseWriter, r *http.Request) (action.Caller, 
 		refuse(w, http.StatusForbidden, "Forbidden: the service does not answer to this Host; start it with --allow-host NAME")
 		return action.Caller{}, nil, false
 	}
-	proven, ok := h.authenticate(r)
+	credentials := credentialsOf(r)
+	if slices.ContainsFunc(credentials, func(c string) bool { return mayBeGuess(r, c) }) && h.failures.Exceeded(r) {
+		guesses.Refuse(w, "sign-ins")
+		return action.Caller{}, nil, false
+	}
+	proven, ok := h.authenticate(r, credentials)
 	if !ok {
 		// No Basic challenge: a browser that had answered one would send the secret by itself from then on.
 		refuse(w, http.StatusUnauthorized, "Unauthorized")
@@ -80,18 +87,31 @@ func hostname(authority string) string {
 	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: authority}).Hostname(), "."))
 }
 
-func (h *Handler) authenticate(r *http.Request) (action.Caller, bool) {
+func credentialsOf(r *http.Request) []string {
 	_, basic, _ := r.BasicAuth()
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		bearer = ""
 	}
-	for _, credential := range []string{strings.TrimSpace(bearer), basic, r.Header.Get("X-Openclaw-Password")} {
-		if credential == "" || h.options.Authenticate == nil {
-			continue
-		}
+	given := []string{strings.TrimSpace(bearer), basic, r.Header.Get("X-Openclaw-Password")}
+	return slices.DeleteFunc(given, func(credential string) bool { return credential == "" })
+}
+
+// mayBeGuess leaves tokens out. They cannot be guessed, and one that has ended must not lock out others at its address.
+func mayBeGuess(r *http.Request, credential string) bool {
+	return !isLoopback(hostname(r.RemoteAddr)) && !tokens.IsToken(credential)
+}
+
+func (h *Handler) authenticate(r *http.Request, credentials []string) (action.Caller, bool) {
+	if h.options.Authenticate == nil {
+		return action.Caller{}, false
+	}
+	for _, credential := range credentials {
 		if caller, ok := h.options.Authenticate(credential); ok {
 			return caller, true
+		}
+		if mayBeGuess(r, credential) {
+			h.failures.Add(r)
 		}
 	}
 	return action.Caller{}, false

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/guesses"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
 )
 
@@ -22,7 +23,7 @@ type Controller interface {
 // Options say who may use the API.
 type Options struct {
 	// Authenticate returns the caller that a credential stands for. It must compare secrets in constant time.
-	// Nil refuses everyone.
+	// Nil refuses everyone. Another machine gets 10 wrong guesses a minute.
 	Authenticate func(credential string) (caller action.Caller, ok bool)
 	// AllowedHosts are the names that a request's Host may have, besides loopback and the address that it came to.
 	AllowedHosts []string
@@ -33,6 +34,7 @@ type Handler struct {
 	controller Controller
 	options    Options
 	mux        *http.ServeMux
+	failures   guesses.Limiter
 }
 
 // New returns the control API of controller.

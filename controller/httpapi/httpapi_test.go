@@ -223,3 +223,30 @@ func TestOpenAPIDescribesEveryActionAndResolves(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherMachineGetsFewGuessesAtTheSecret(t *testing.T) {
+	api := httpapi.New(&recorder{}, httpapi.Options{Authenticate: func(credential string) (action.Caller, bool) {
+		return action.Caller{}, credential == "secret" || credential == "sbt1.good"
+	}})
+	for _, step := range []struct {
+		times            int
+		from, credential string
+		want             int
+	}{
+		{20, "192.0.2.1:1", "sbt1.ended", http.StatusUnauthorized},
+		{10, "192.0.2.1:1", "wrong", http.StatusUnauthorized},
+		{1, "192.0.2.1:2", "secret", http.StatusTooManyRequests},
+		{1, "192.0.2.1:1", "sbt1.good", http.StatusOK},
+		{1, "192.0.2.2:1", "secret", http.StatusOK},
+		{20, "127.0.0.1:1", "wrong", http.StatusUnauthorized},
+	} {
+		for range step.times {
+			request, reply := httptest.NewRequest(http.MethodGet, "http://127.0.0.1/tabs", nil), httptest.NewRecorder()
+			request.RemoteAddr = step.from
+			request.Header.Set("Authorization", "Bearer "+step.credential)
+			if api.ServeHTTP(reply, request); reply.Code != step.want {
+				t.Fatalf("%+v: got %d", step, reply.Code)
+			}
+		}
+	}
+}

@@ -5,19 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/netip"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/coder/websocket"
-)
 
-// A source that fails maxFailures times is refused until the current failureWindow ends.
-const (
-	maxFailures   = 10
-	failureWindow = time.Minute
-	maxSources    = 10_000
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/guesses"
 )
 
 // ServeHTTP serves joins and links, under [PathPrefix].
@@ -33,8 +25,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *Gateway) serveJoin(w http.ResponseWriter, r *http.Request) {
-	if g.failures.exceeded(r) {
-		tooMany(w)
+	if g.failures.Exceeded(r) {
+		guesses.Refuse(w, "joins")
 		return
 	}
 	result, err := g.roster.redeem(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
@@ -75,47 +67,11 @@ func (g *Gateway) serveLink(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *Gateway) refuse(w http.ResponseWriter, r *http.Request) {
-	if g.failures.exceeded(r) {
-		tooMany(w)
+	if g.failures.Exceeded(r) {
+		guesses.Refuse(w, "joins")
 		return
 	}
-	g.failures.add(r)
+	g.failures.Add(r)
 	g.options.Log.Warn("refused a node with an unknown code or credential", "from", r.RemoteAddr)
 	http.Error(w, "Unauthorized", http.StatusUnauthorized)
-}
-
-func tooMany(w http.ResponseWriter) {
-	w.Header().Set("Retry-After", "60")
-	http.Error(w, "too many failed joins; wait a minute", http.StatusTooManyRequests)
-}
-
-// failureLimiter counts failures by source, in fixed windows. When it is full, it refuses every source.
-type failureLimiter struct {
-	mu     sync.Mutex
-	since  time.Time
-	counts map[netip.Prefix]int
-}
-
-func (l *failureLimiter) exceeded(r *http.Request) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Since(l.since) > failureWindow {
-		l.since, l.counts = time.Now(), map[netip.Prefix]int{}
-	}
-	return l.counts[sourceOf(r)] >= maxFailures || len(l.counts) >= maxSources
-}
-
-// add must follow exceeded.
-func (l *failureLimiter) add(r *http.Request) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.counts[sourceOf(r)]++
-}
-
-// sourceOf is an IPv4 address or an IPv6 /64, all of which one machine may hold.
-func sourceOf(r *http.Request) netip.Prefix {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	address := peer.Addr().Unmap()
-	source, _ := address.Prefix(min(address.BitLen(), 64))
-	return source
 }

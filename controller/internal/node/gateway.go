@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/guesses"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 )
 
@@ -28,7 +29,7 @@ type GatewayOptions struct {
 type Gateway struct {
 	options  GatewayOptions
 	roster   *roster
-	failures failureLimiter
+	failures guesses.Limiter
 	watchers sync.WaitGroup
 
 	mu sync.Mutex

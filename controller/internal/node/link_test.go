@@ -21,6 +21,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/guesses"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
@@ -153,9 +154,9 @@ func TestANodeCannotTakeAnothersName(t *testing.T) {
 func TestFailedJoinsAreRateLimited(t *testing.T) {
 	code := newRig(t).code("laptop")
 	code.secret = "wrong"
-	for try := range maxFailures + 1 {
+	for try := range guesses.Max + 1 {
 		_, err := join(t.Context(), code)
-		if limited := strings.Contains(fmt.Sprint(err), "too many"); limited != (try == maxFailures) {
+		if limited := strings.Contains(fmt.Sprint(err), "too many"); limited != (try == guesses.Max) {
 			t.Fatalf("try %d: %v", try, err)
 		}
 	}

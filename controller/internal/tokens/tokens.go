@@ -108,6 +108,9 @@ func (a *Authority) store(info Info, suffix string) error {
 	return stored.WriteJSON(filepath.Join(a.dir, info.ID+suffix), record{recordVersion, info})
 }
 
+// IsToken reports whether a credential has a token's form.
+func IsToken(credential string) bool { return strings.HasPrefix(credential, prefix) }
+
 func (a *Authority) open(token string) (Info, bool) {
 	rest, isToken := strings.CutPrefix(token, prefix)
 	claims, _, _ := strings.Cut(rest, ".")
