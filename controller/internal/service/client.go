@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -24,7 +25,7 @@ const (
 	startAllowance = 10 * time.Minute
 )
 
-// Client uses a service. Each call has a connection of its own, so none is ever sent twice.
+// Client uses a service. It holds connections itself, because an [http.Transport] may send a call twice.
 type Client struct {
 	connect func(context.Context) (*link, error)
 }
@@ -34,6 +35,34 @@ type link struct {
 	*http.ClientConn
 	base       *url.URL
 	credential string
+	// recorded is what a local service must prove itself to be.
+	recorded record
+	// keep, if set, takes the link once a reply has been read to its end.
+	keep func(*link)
+}
+
+// replyBody gives up its link when it is closed.
+type replyBody struct {
+	body  io.Reader
+	link  atomic.Pointer[link]
+	ended bool
+}
+
+func (r *replyBody) Read(p []byte) (int, error) {
+	n, err := r.body.Read(p)
+	r.ended = err == io.EOF
+	return n, err
+}
+
+func (r *replyBody) Close() error {
+	switch l := r.link.Swap(nil); {
+	case l == nil:
+	case r.ended && l.keep != nil:
+		l.keep(l)
+	default:
+		return l.Close()
+	}
+	return nil
 }
 
 // Remote returns a client of the service at a base URL.
@@ -74,7 +103,7 @@ func (l *link) request(ctx context.Context, method, path string, query url.Value
 	return http.NewRequestWithContext(ctx, method, address.String(), body)
 }
 
-// send returns the body of a reply that reports success. Closing it closes the connection, as a failure does.
+// send returns the body of a reply that reports success. A failure closes the connection.
 func (l *link) send(ctx context.Context, method, path string, query url.Values, body io.Reader) (_ io.ReadCloser, err error) {
 	defer func() {
 		if err != nil {
@@ -93,10 +122,9 @@ func (l *link) send(ctx context.Context, method, path string, query url.Values, 
 	if response.StatusCode != http.StatusOK {
 		return nil, refusal(response)
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{response.Body, l}, nil
+	reply := &replyBody{body: response.Body}
+	reply.link.Store(l)
+	return reply, nil
 }
 
 func lostContact(ctx context.Context, err error) error {

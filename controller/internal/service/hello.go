@@ -38,14 +38,20 @@ type greeting struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// fingerprints keeps the secret apart, because a command that is not given it has no need of it.
-func fingerprints(settings *config.Settings) (rest, secret string) {
+// fingerprinted keeps the secret's fingerprint apart, because a command that is not given it has no need of it.
+type fingerprinted struct {
+	*config.Settings
+	rest, secret string
+}
+
+func fingerprint(settings *config.Settings) *fingerprinted {
 	without := *settings
 	without.Gateway.Auth = config.Auth{}
+	f := &fingerprinted{Settings: settings, rest: without.Fingerprint()}
 	if auth := settings.Gateway.Auth; auth.Token != "" || auth.Password != "" {
-		secret = (&config.Settings{Gateway: config.Gateway{Auth: auth}}).Fingerprint()
+		f.secret = (&config.Settings{Gateway: config.Gateway{Auth: auth}}).Fingerprint()
 	}
-	return without.Fingerprint(), secret
+	return f
 }
 
 func (s *server) greet(w http.ResponseWriter, r *http.Request) {
@@ -59,7 +65,12 @@ func (s *server) greet(w http.ResponseWriter, r *http.Request) {
 		Proof: s.record.prove("service", nonce), Version: version.String(), Files: settings.Files(),
 		Outdated: s.outdated(settings), Environment: map[string]string{},
 	}
-	hello.Settings, hello.Secret = fingerprints(settings)
+	known := s.fingerprinted.Load()
+	if known == nil || known.Settings != settings {
+		known = fingerprint(settings)
+		s.fingerprinted.Store(known)
+	}
+	hello.Settings, hello.Secret = known.rest, known.secret
 	for _, name := range ambientVariables {
 		hello.Environment[name] = os.Getenv(name)
 	}
@@ -80,15 +91,14 @@ func (s *server) outdated(now *config.Settings) string {
 }
 
 // agree refuses a service that would not do what this command's settings say.
-func (g greeting) agree(settings *config.Settings, warn func(string)) error {
-	rest, secret := fingerprints(settings)
+func (g greeting) agree(settings *fingerprinted, warn func(string)) error {
 	switch {
 	case g.Version != version.String():
 		return action.Errorf(action.Conflict, "the running service is version %s, and this command is %s; %s", g.Version, version.String(), restartHint)
-	case g.Settings != rest && !slices.Equal(g.Files, settings.Files()):
+	case g.Settings != settings.rest && !slices.Equal(g.Files, settings.Files()):
 		return action.Errorf(action.Conflict, "the running service has its settings from %s, and this command from %s; give the same --config, or %s",
 			listFiles(g.Files), listFiles(settings.Files()), restartHint)
-	case g.Settings != rest, secret != "" && secret != g.Secret:
+	case g.Settings != settings.rest, settings.secret != "" && settings.secret != g.Secret:
 		return action.Errorf(action.Conflict, "the running service has other settings than this command, because an OPENCLAW_ variable or a ${NAME} in the files differs; set the same variables, or %s", restartHint)
 	case g.Outdated != "":
 		return action.Errorf(action.Conflict, "%s has changed since the service started, and takes effect only at a start; %s", g.Outdated, restartHint)

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -32,25 +33,61 @@ const BackgroundFlag = "background"
 // Local returns a client of this machine's service, which it starts if none runs. It is the operator, unless it is
 // given a token. The settings are read for each call, and warn is told of what deserves a remark.
 func Local(options config.Options, token string, warn func(string)) *Client {
-	return &Client{connect: func(ctx context.Context) (*link, error) {
-		settings, err := config.Load(options)
+	return &Client{connect: (&localService{options: options, token: token, warn: warn}).connect}
+}
+
+// localService keeps the settings and one connection between calls, for a client that lives long.
+type localService struct {
+	options config.Options
+	token   string
+	warn    func(string)
+
+	settings atomic.Pointer[fingerprinted]
+	idle     atomic.Pointer[link]
+}
+
+func (s *localService) connect(ctx context.Context) (*link, error) {
+	settings := s.settings.Load()
+	if settings == nil || settings.Changed() {
+		loaded, err := config.Load(s.options)
 		if err != nil {
 			return nil, err
 		}
-		h := home(settings.DataDir())
-		l, hello, err := h.meet(ctx)
-		if err != nil {
-			if l, hello, err = h.start(ctx, options, err); err != nil {
-				return nil, err
-			}
+		settings = fingerprint(loaded)
+		s.settings.Store(settings)
+	}
+	l, hello, err := s.meet(ctx, home(settings.DataDir()))
+	if err != nil {
+		return nil, err
+	}
+	if err := hello.agree(settings, s.warn); err != nil {
+		_ = l.Close()
+		return nil, err
+	}
+	l.credential, l.keep = cmp.Or(s.token, l.credential), s.keep
+	return l, nil
+}
+
+// meet greets the service before every call, so that no action is sent to one that has ended, frozen or changed.
+func (s *localService) meet(ctx context.Context, h home) (l *link, hello greeting, err error) {
+	if l = s.idle.Swap(nil); l != nil {
+		if hello, err = l.hello(ctx); err == nil {
+			return l, hello, nil
 		}
-		if err := hello.agree(settings, warn); err != nil {
-			_ = l.Close()
-			return nil, err
+		_ = l.Close()
+	}
+	if !errors.Is(err, context.DeadlineExceeded) {
+		if l, hello, err = h.meet(ctx); err == nil {
+			return l, hello, nil
 		}
-		l.credential = cmp.Or(token, l.credential)
-		return l, nil
-	}}
+	}
+	return h.start(ctx, s.options, err)
+}
+
+func (s *localService) keep(l *link) {
+	if other := s.idle.Swap(l); other != nil {
+		_ = other.Close()
+	}
 }
 
 // meet connects to the recorded address, and has what answers prove that it is the recorded service. The credential
@@ -64,7 +101,8 @@ func (h home) meet(ctx context.Context) (*link, greeting, error) {
 	if err != nil {
 		return nil, greeting{}, err
 	}
-	hello, err := l.hello(ctx, recorded)
+	l.recorded = recorded
+	hello, err := l.hello(ctx)
 	if err != nil {
 		_ = l.Close()
 		return nil, greeting{}, err
@@ -72,11 +110,11 @@ func (h home) meet(ctx context.Context) (*link, greeting, error) {
 	return l, hello, nil
 }
 
-func (l *link) hello(ctx context.Context, recorded record) (hello greeting, err error) {
+func (l *link) hello(ctx context.Context) (hello greeting, err error) {
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	nonce := rand.Text()
-	request, err := l.request(ctx, http.MethodGet, helloPath, url.Values{"nonce": {nonce}, "proof": {recorded.prove("command", nonce)}}, nil)
+	request, err := l.request(ctx, http.MethodGet, helloPath, url.Values{"nonce": {nonce}, "proof": {l.recorded.prove("command", nonce)}}, nil)
 	if err != nil {
 		return hello, err
 	}
@@ -89,8 +127,8 @@ func (l *link) hello(ctx context.Context, recorded record) (hello greeting, err 
 	if err != nil {
 		return hello, err
 	}
-	if json.Unmarshal(body, &hello) != nil || !hmac.Equal([]byte(hello.Proof), []byte(recorded.prove("service", nonce))) {
-		return hello, fmt.Errorf("what answers at %s is not the service", recorded.Address)
+	if json.Unmarshal(body, &hello) != nil || !hmac.Equal([]byte(hello.Proof), []byte(l.recorded.prove("service", nonce))) {
+		return hello, fmt.Errorf("what answers at %s is not the service", l.recorded.Address)
 	}
 	return hello, nil
 }

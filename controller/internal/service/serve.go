@@ -62,9 +62,10 @@ type server struct {
 	metrics    *metrics.Metrics
 	lastGood   atomic.Pointer[config.Settings]
 
-	toldWarnings atomic.Pointer[[]string]
-	keysMu       sync.Mutex
-	keys         *keyring
+	fingerprinted atomic.Pointer[fingerprinted]
+	toldWarnings  atomic.Pointer[[]string]
+	keysMu        sync.Mutex
+	keys          *keyring
 }
 
 // Serve runs the service until ctx ends or it is asked to stop, and then drains it.
