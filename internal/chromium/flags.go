@@ -29,6 +29,9 @@ type Options struct {
 
 const (
 	disableFeatures = "--disable-features="
+	enableFeatures  = "--enable-features="
+	// quickScreenshots copies the next frame, where Chromium would force one and then wait to copy it.
+	quickScreenshots = "CDPScreenshotNewSurface"
 	// nowhere has a port that Chromium refuses before it resolves or connects.
 	nowhere = "https://nowhere.invalid:1"
 )
@@ -97,16 +100,18 @@ func (o Options) Args() []string {
 	if o.Proxy.IsValid() {
 		args = append(args, proxyFlags(o.Proxy)...)
 	}
-	// Chromium reads only the last --disable-features, so the lists are joined.
-	features := slices.Clone(unusedFeatures)
+	// Chromium reads only the last list of each kind, so the user's are joined to ours.
+	disabled, enabled := slices.Clone(unusedFeatures), []string{quickScreenshots}
 	for _, arg := range o.Extra {
 		if list, ok := strings.CutPrefix(arg, disableFeatures); ok {
-			features = append(features, list)
+			disabled = append(disabled, list)
+		} else if list, ok := strings.CutPrefix(arg, enableFeatures); ok {
+			enabled = append(enabled, list)
 		} else {
 			args = append(args, arg)
 		}
 	}
-	return append(args, disableFeatures+strings.Join(features, ","), "about:blank")
+	return append(args, disableFeatures+strings.Join(disabled, ","), enableFeatures+strings.Join(enabled, ","), "about:blank")
 }
 
 // ProxyFlag is the argument by which a running browser's command line shows
