@@ -66,7 +66,11 @@ func Fail(w http.ResponseWriter, err error) {
 
 // WriteJSON answers with value.
 func WriteJSON(w http.ResponseWriter, status int, value any) {
-	body, err := json.Marshal(value)
+	marshal := func() ([]byte, error) { return json.Marshal(value) }
+	if result, ok := value.(action.Result); ok {
+		marshal = result.MarshalJSON // Package json would scan a large snapshot once more.
+	}
+	body, err := marshal()
 	if err != nil {
 		Fail(w, err)
 		return

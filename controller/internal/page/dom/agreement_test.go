@@ -36,6 +36,8 @@ func TestSnapshotsAgreeWithChromiumsAccessibilityTree(t *testing.T) {
 	reference := d.Site.Debian(t, "debian-reference-zh-cn debian-reference-ja", "debian-reference")
 	for name, path := range map[string]string{
 		"fixture":      "/roles.html",
+		"CSS text":     "/generated.html",
+		"nested CSS":   "/generated.html?nested",
 		"React":        d.Site.WithLibraries(t, "react.html"),
 		"jQuery UI":    d.Site.WithLibraries(t, "widgets.html"),
 		"CodeMirror":   d.Site.WithLibraries(t, "editors.html"),

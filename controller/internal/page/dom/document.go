@@ -20,7 +20,7 @@ var scripts embed.FS
 var library = sync.OnceValue(func() string {
 	var source strings.Builder
 	source.WriteString("(() => {'use strict';\n")
-	for name := range strings.FieldsSeq("tree roles names states registry selectors text walk lines geometry aim edit api") {
+	for name := range strings.FieldsSeq("tree roles generated names states registry selectors text walk lines geometry aim edit api") {
 		file, err := scripts.ReadFile("script/" + name + ".js")
 		if err != nil {
 			panic(err)

@@ -49,7 +49,7 @@ func (p *Page) textReply(ctx context.Context, o *outline, top *document, params 
 		budget -= len("\n\nLinks:")
 	}
 
-	var entries []entry
+	entries := make([]entry, 0, len(o.lines))
 	twins := map[[2]string]int{}
 	chars, anyNew := 0, false
 	for _, l := range o.lines {
@@ -74,7 +74,7 @@ func (p *Page) textReply(ctx context.Context, o *outline, top *document, params 
 		entries = append(entries, e)
 	}
 
-	reply := &action.SnapshotReply{Format: "ai", Refs: map[string]action.RefInfo{}, Stats: &action.SnapshotStats{}}
+	reply := &action.SnapshotReply{Format: "ai", Refs: make(map[string]action.RefInfo, len(entries)), Stats: &action.SnapshotStats{}}
 	reply.Truncated = o.more || len(entries) < len(o.lines) || chars > budget || anyNew && chars > budget-tailChars
 	if reply.Truncated && len(o.lines) > 0 {
 		for len(entries) > 1 && (chars > budget-tailChars || len(entries) == len(o.lines)) {
@@ -93,7 +93,8 @@ func (p *Page) textReply(ctx context.Context, o *outline, top *document, params 
 		}
 	}
 
-	var text, links []string
+	var links []string
+	text := make([]string, 0, len(entries)+2)
 	for i, e := range entries {
 		if !roleForm && e.Text == "" && i+1 < len(entries) && entries[i+1].Depth > e.Depth {
 			e.written += ":"
@@ -149,6 +150,7 @@ func emptyText(options walkOptions) string {
 
 func (e *entry) write(roleForm bool) string {
 	var out strings.Builder
+	out.Grow(2*e.Depth + len(e.Role) + len(e.Name) + len(e.States) + len(e.Text) + len("-  \"\" [ref=e99999]: "))
 	out.WriteString(strings.Repeat("  ", e.Depth))
 	out.WriteString("- ")
 	out.WriteString(e.Role)

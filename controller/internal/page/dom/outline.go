@@ -98,11 +98,10 @@ func (o *outline) gather(ctx context.Context, doc *document, root, depth, nestin
 	if nesting == 0 {
 		o.title = walked.Title
 	}
-	for i := range walked.Lines {
+	for i, l := range walked.Lines {
 		if o.more = o.more || o.full(); o.more {
 			return nil
 		}
-		l := &walked.Lines[i]
 		l.doc, l.index, l.Depth = doc, i, l.Depth+depth
 		isFrame := l.Role == "iframe" && l.ID != 0
 		if !isFrame || l.ID != through {
@@ -121,10 +120,10 @@ func (o *outline) gather(ctx context.Context, doc *document, root, depth, nestin
 
 type walkAnswer struct {
 	reading
-	Lines []line `json:"lines"`
-	More  bool   `json:"more"`
-	Title string `json:"title"`
-	Dead  []int  `json:"dead"`
+	Lines []*line `json:"lines"`
+	More  bool    `json:"more"`
+	Title string  `json:"title"`
+	Dead  []int   `json:"dead"`
 }
 
 // gatherFrame adds a frame's content under its line. A frame that cannot be read is marked, and spoils nothing else.

@@ -4,6 +4,7 @@
 function forgetCall() {
   labelIndex.clear();
   rowTexts.clear();
+  forgetGenerators();
 }
 
 const calls = {

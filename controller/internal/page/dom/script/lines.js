@@ -51,7 +51,7 @@ function snapshot(options) {
         if (item.control && item.ref) line.c = true;
         if (options.urls && item.role === 'link') line.u = shorten(String(item.source.href?.baseVal ?? item.source.href ?? ''), MAX_URL);
         if (options.exact && item.role !== 'text') line.e = descriptionOf(item.source, item.name) || undefined;
-        cost += 3 + line.r.length + (line.n?.length ?? 0) + (line.t?.length ?? 0) + (line.v?.length ?? 0) + (line.i ? 9 : 0);
+        cost += 3 + (options.exact ? 0 : 2 * line.d) + line.r.length + (line.n?.length ?? 0) + (line.t?.length ?? 0) + (line.v?.length ?? 0) + (line.i ? 9 : 0);
         lines.push(line);
         sources.push(source);
       }

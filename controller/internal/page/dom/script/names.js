@@ -109,13 +109,15 @@ function partName(el, naming, depth) {
 
 /** @param {any} el @param {Naming} naming @param {number} depth @param {CSSStyleDeclaration} [style] */
 function contentName(el, naming, depth, style = getComputedStyle(el)) {
-  let name = generatedText(el, '::before');
+  const generates = mayGenerateText(el);
+  let name = generates ? generatedText(el, '::before') : '';
   for (const child of childrenOf(el)) {
-    if (typeOf(child) === TEXT) name += transformed(child.data, style.textTransform);
-    else if (typeOf(child) === ELEMENT) name += partName(child, naming, depth);
+    const type = typeOf(child);
+    if (type === TEXT) name += transformed(child.data, style.textTransform);
+    else if (type === ELEMENT) name += partName(child, naming, depth);
     if (name.length > MAX_NAME * 4 && squeeze(name).length > MAX_NAME) return name;
   }
-  return name + generatedText(el, '::after');
+  return generates ? name + generatedText(el, '::after') : name;
 }
 
 /** @param {string} text @param {string} transform */
@@ -123,20 +125,6 @@ function transformed(text, transform) {
   if (transform === 'uppercase') return text.toUpperCase();
   if (transform === 'lowercase') return text.toLowerCase();
   return transform === 'capitalize' ? text.replace(/(?<![\p{L}\p{N}'’])\p{Ll}/gu, (c) => c.toUpperCase()) : text;
-}
-
-/** The text that CSS puts before or after el. @param {Element} el @param {string} pseudo */
-function generatedText(el, pseudo) {
-  const style = getComputedStyle(el, pseudo);
-  const content = style.content;
-  if (!content.includes('"') || style.display === 'none') return '';
-  let text = '';
-  for (const [token, string] of content.matchAll(/url\("(?:[^"\\]|\\.)*"\)|"((?:[^"\\]|\\.)*)"|\//g)) {
-    // What follows a slash is the alternative text.
-    if (token === '/') text = '';
-    else if (string) text += string.replace(/\\([0-9a-f]+) ?|\\(.)/g, (_, hex, c) => c ?? String.fromCodePoint(parseInt(hex, 16)));
-  }
-  return style.display === 'inline' || !text ? text : ` ${text} `;
 }
 
 /** @param {any} el @param {string} name */

@@ -1,6 +1,6 @@
 // The flat tree: the DOM as it is rendered, through shadow roots and slots.
 //
-// The files of this folder are joined, in the order that script.go gives, into one function that runs in an isolated
+// The files of this folder are joined, in the order that document.go gives, into one function that runs in an isolated
 // world. That world has prototypes of its own, so the page's overrides do not reach it.
 
 // A form's fields shadow its properties in every world (<input name="parentNode">), so walks use the prototype's own.
@@ -16,6 +16,7 @@ const method = (/** @type {Function} */ fn) => Function.prototype.call.bind(fn);
 /** @type {(el: Element, name: string) => string | null} */ const attr = method(Element.prototype.getAttribute);
 /** @type {(el: Element, selector: string) => boolean} */ const is = method(Element.prototype.matches);
 /** @type {(el: Element) => boolean} */ const hasBox = method(Element.prototype.checkVisibility);
+/** @type {(node: Node) => Node} */ const rootOf = method(Node.prototype.getRootNode);
 
 const ELEMENT = 1;
 const TEXT = 3;
@@ -23,7 +24,8 @@ const TEXT = 3;
 const MAX_NESTING = 800;
 
 const words = (/** @type {string} */ list) => new Set(list.split(' '));
-const squeeze = (/** @type {string} */ text) => text.replace(/[ \t\n\r\f\u00a0\u200b]+/g, ' ').trim();
+// Single spaces are left alone, so that most text needs no copy.
+const squeeze = (/** @type {string} */ text) => text.replace(/[ \t\n\r\f\u00a0\u200b]{2,}|[\t\n\r\f\u00a0\u200b]/g, ' ').trim();
 const shorten = (/** @type {string} */ text, /** @type {number} */ max) =>
   text.length > max ? text.slice(0, max - 1).toWellFormed() + '…' : text;
 

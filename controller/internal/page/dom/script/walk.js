@@ -34,6 +34,7 @@
  * @property {boolean} inControl
  * @property {boolean} muted Its text is already the name of something.
  * @property {number} nesting
+ * @property {number} indent The least indentation of its line.
  */
 
 /** Elements that CDP found to listen for the mouse. @type {WeakSet<Element>} */
@@ -72,6 +73,7 @@ class Walk {
     // Lines that a query or a depth will drop take no room, so their cost says nothing.
     const filtered = options.query || (options.depth !== undefined && !options.interactive);
     this.budget = filtered ? Infinity : options.budget + options.skip * (MAX_TEXT_LINE + 20);
+    this.indents = !options.interactive && !options.compact && !options.exact;
     this.from = options.from && nodeOf(options.from);
     if (this.from) closest(parentOf(this.from), (el) => void this.path.add(el));
     this.root = options.root ? nodeOf(options.root) : topModal() || document.body || document.documentElement;
@@ -80,7 +82,7 @@ class Walk {
   outline() {
     if (!this.root) return [];
     if (this.from && !holds(this.root, this.from)) throw new Refusal('stale', 'its element is outside the part of the page that this snapshot lists');
-    this.visit(this.root, { pointer: false, delegated: false, inControl: false, muted: false, nesting: 0 });
+    this.visit(this.root, { pointer: false, delegated: false, inControl: false, muted: false, nesting: 0, indent: 0 });
     this.endRun();
     return this.items;
   }
@@ -123,11 +125,12 @@ class Walk {
         if (child === this.from) this.path.clear();
         else if (!this.path.has(child)) continue;
       }
-      if (typeOf(child) === ELEMENT) {
+      const type = typeOf(child);
+      if (type === ELEMENT) {
         if (this.cost > this.budget && !scope.inControl) this.stopped = true;
         if (this.stopped) return;
         this.visit(child, scope);
-      } else if (typeOf(child) === TEXT && readsText && !this.stopped) {
+      } else if (type === TEXT && readsText && !this.stopped) {
         const data = child.data;
         if (!this.runSource && !data.trim()) continue;
         transform ||= style.textTransform;
@@ -146,7 +149,7 @@ class Walk {
     const style = getComputedStyle(el);
     const shown = style.visibility === 'visible';
     const pointer = POINTER_CURSORS.has(style.cursor);
-    const scope = { pointer, delegated: outer.delegated, inControl: outer.inControl, muted: outer.muted, nesting: outer.nesting + 1 };
+    const scope = { pointer, delegated: outer.delegated, inControl: outer.inControl, muted: outer.muted, nesting: outer.nesting + 1, indent: outer.indent };
     this.suspects.consider(el, tag);
     if (this.path.size || !shown) return this.visitChildren(el, tag, style, shown, scope);
 
@@ -182,6 +185,7 @@ class Walk {
     /** @type {Item} */
     const item = { source: el, role: role === 'none' ? 'generic' : role, name: '', children: (this.items = []), control, figure };
     scope.inControl ||= (native && role !== 'listbox') || role === 'heading';
+    if (this.indents && !unlisted && tag !== 'svg') scope.indent += 2;
     if (tag === 'select') this.addOptions(el);
     else if (tag === 'img' && el.useMap) this.addAreas(el);
     else if (!OPAQUE_TAGS.has(tag)) this.visitChildren(el, tag, style, true, scope);
@@ -197,7 +201,11 @@ class Walk {
     if (!item.ref && !item.name && !item.children.length && !KEPT_WHEN_EMPTY.has(role)) return;
     // An unnamed drawing is only its content.
     if (tag === 'svg' && !item.ref && !item.name) return void siblings.push(...item.children);
-    if (item.control || !this.options.interactive) this.cost += item.role.length + item.name.length + (item.ref ? 12 : 3);
+    if (item.control || !this.options.interactive) this.cost += outer.indent + item.role.length + item.name.length + (item.ref ? 12 : 3);
+    // One run of text shares its parent's line. Several have a line each.
+    if (this.indents && item.children.length > 1) {
+      for (const child of item.children) if (child.role === 'text') this.cost += scope.indent + '- text: '.length;
+    }
     siblings.push(item);
   }
 
@@ -290,7 +298,7 @@ class Walk {
     const name = nameOf(label, 'generic', true) || nameOf(control, role);
     const value = control.type === 'file' ? valueOf(control, role) : '';
     this.items.push({ source: label, role, name, ownName: null, value, states: statesOf(control, tagOf(control), role), children: [], ref: true, control: true });
-    const scope = { pointer: true, delegated: false, inControl: true, muted: true, nesting: 0 };
+    const scope = { pointer: true, delegated: false, inControl: true, muted: true, nesting: 0, indent: 0 };
     this.visitChildren(label, 'label', getComputedStyle(label), true, scope);
   }
 
