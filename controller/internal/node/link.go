@@ -103,7 +103,15 @@ func (l *link) watch() {
 	}
 }
 
-var plainWord = regexp.MustCompile(`^[\w.+-]{1,100}$`)
+var wordForm = regexp.MustCompile(`^[\w.+-]+$`)
+
+// plainWord returns text if it is one short word, and otherwise nothing.
+func plainWord(text string) string {
+	if len(text) > 100 {
+		return ""
+	}
+	return wordForm.FindString(text)
+}
 
 func (l *link) askOffer() error {
 	ctx, cancel := context.WithTimeout(l.conn.life, offerTimeout)
@@ -118,8 +126,8 @@ func (l *link) askOffer() error {
 	if err := json.NewDecoder(io.LimitReader(body, maxSmallJSON)).Decode(&offer); err != nil {
 		return err
 	}
-	offer.Version = plainWord.FindString(offer.Version)
-	offer.Profiles = slices.DeleteFunc(offer.Profiles, func(name string) bool { return !plainWord.MatchString(name) })
+	offer.Version = plainWord(offer.Version)
+	offer.Profiles = slices.DeleteFunc(offer.Profiles, func(name string) bool { return plainWord(name) == "" })
 	l.heard.Store(&contact{offer: offer, at: time.Now(), roundTrip: time.Since(start)})
 	return nil
 }

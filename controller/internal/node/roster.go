@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	validName  = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+	validName  = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
 	errUnknown = errors.New("unknown secret")
 )
 
@@ -72,7 +72,7 @@ func (r *roster) change(edit func(*rosterFile) error) error {
 }
 
 func (r *roster) invite(name string) (secret string, expiresAt time.Time, err error) {
-	if !validName.MatchString(name) {
+	if len(name) > 63 || !validName.MatchString(name) {
 		return "", time.Time{}, action.Errorf(action.InvalidRequest, "name must be lower-case letters, digits and hyphens, such as my-laptop")
 	}
 	secret, expiresAt = newSecret(), time.Now().Add(inviteLife).UTC().Truncate(time.Second)

@@ -60,7 +60,7 @@ func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error
 	}
 	if answer.Error != nil {
 		adopt(call, answer.Error.Route, answer.Error.Notes)
-		code := action.Code(plainWord.FindString(string(answer.Error.Code)))
+		code := action.Code(plainWord(string(answer.Error.Code)))
 		if code == "" {
 			code = action.Failed
 		}
@@ -83,7 +83,7 @@ func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error
 }
 
 func adopt(call *target.Call, route action.Route, notes []string) {
-	call.Route.Profile = plainWord.FindString(route.Profile)
+	call.Route.Profile = plainWord(route.Profile)
 	for _, note := range notes {
 		call.Note("%.2000s", note)
 	}

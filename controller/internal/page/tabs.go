@@ -5,6 +5,7 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"unicode"
 
 	cdptarget "github.com/chromedp/cdproto/target"
 
@@ -173,17 +174,24 @@ func actOnTabAt(ctx context.Context, r *run, p action.TabAction) (*action.TabAct
 	return &action.TabActionReply{Tab: new(read(r.Browser, t.summaryLocked))}, err
 }
 
-var (
-	labelForm   = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.: -]*$`)
-	tabNameForm = regexp.MustCompile(`^t\d+$`)
-)
+var tabNameForm = regexp.MustCompile(`^t\d+$`)
+
+// isLabel uses no pattern, because compiling Unicode's classes would slow the start of every command.
+func isLabel(text string) bool {
+	for i, r := range text {
+		if !unicode.In(r, unicode.L, unicode.N) && (i == 0 || !unicode.IsMark(r) && !strings.ContainsRune("_.: -", r)) {
+			return false
+		}
+	}
+	return !tabNameForm.MatchString(text)
+}
 
 // label names a tab. With no tab, it only checks that the name could be given.
 func (b *Browser) label(t *tab, label string) error {
 	if label = strings.TrimSpace(label); label == "" {
 		return nil
 	}
-	if !labelForm.MatchString(label) || tabNameForm.MatchString(label) {
+	if !isLabel(label) {
 		return action.Errorf(action.InvalidRequest, "label must be letters, digits, spaces and _ . : - and not look like a tab's own name, such as t2")
 	}
 	b.mu.Lock()
