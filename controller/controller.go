@@ -42,10 +42,10 @@ type Options struct {
 	// ProtectedPorts are the embedder's own listeners, which no page may reach whatever the policy allows.
 	ProtectedPorts []int
 
-	// OnStart is told how long a sandbox took to start, and OnRefusal of each connection that the policy denied.
+	// OnSandboxStart is told how long a sandbox took to start, and OnRefusal of each connection that the policy denied.
 	// Neither may block.
-	OnStart   func(took time.Duration)
-	OnRefusal func(target action.Target, reason netpolicy.Reason)
+	OnSandboxStart func(took time.Duration)
+	OnRefusal      func(target action.Target, reason netpolicy.Reason)
 }
 
 // Controller runs actions. It is safe for concurrent use.
@@ -112,8 +112,8 @@ func (c *Controller) refused(route action.Route, owner string, refusal netpolicy
 }
 
 func (c *Controller) started(where action.Target, took time.Duration) {
-	if where == action.Sandbox && c.options.OnStart != nil {
-		c.options.OnStart(took)
+	if where == action.Sandbox && c.options.OnSandboxStart != nil {
+		c.options.OnSandboxStart(took)
 	}
 }
 

@@ -220,7 +220,7 @@ func (s *server) openController(exposure exposure, control, public net.Addr) (er
 		Settings: s.initial, Engines: s.options.Engines(s.initial), Log: s.log,
 		PublicURL: exposure.baseURL, CertificatePin: exposure.pin,
 		ProtectedPorts: []int{control.(*net.TCPAddr).Port, public.(*net.TCPAddr).Port},
-		OnStart:        s.metrics.Started, OnRefusal: s.metrics.Refused,
+		OnSandboxStart: s.metrics.Started, OnRefusal: s.metrics.Refused,
 	})
 	return err
 }
