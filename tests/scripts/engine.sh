@@ -52,11 +52,13 @@ empty_engine() {
 } >/dev/null
 
 stop_engine() {
+  [[ -n $engine_pid ]] || return 0
   close_route
   empty_engine 2>/dev/null
   end_process "$engine_pid"
+  engine_pid=
   # The engine leaves this mounted after a container has used its host network.
-  umount "$scratch/exec/netns/default" 2>/dev/null
+  umount "$scratch/exec/netns/default" 2>/dev/null || true
 }
 
 open_route() {
