@@ -52,10 +52,10 @@ func newHousehold(t *testing.T) household {
 		}))
 	}()
 	browser := `browser: {noSandbox: true, ssrfPolicy: {allowedHostnames: ["` + address + `"]}}`
-	return household{
-		t: t, site: "http://" + listener.Addr().String(), node: testbed.NewUser(t, "{"+browser+"}"),
-		gateway: testbed.NewUser(t, `{service: {owner: "sample", public: {listen: "127.0.0.1:19990"}}, `+browser+", "+sandboxSettings(true)+"}"),
-	}
+	gateway := testbed.NewUser(t, `{service: {owner: "sample", public: {listen: "127.0.0.1:19990"}}, `+browser+", "+sandboxSettings(true)+"}")
+	gateway.Port = 19800 // Below the ranges that other tests draw.
+	gateway.Env = append(gateway.Env, fmt.Sprint("OPENCLAW_GATEWAY_PORT=", gateway.Port))
+	return household{t: t, site: "http://" + listener.Addr().String(), gateway: gateway, node: testbed.NewUser(t, "{"+browser+"}")}
 }
 
 // shell runs a script in a sample's directory.
