@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sandboxbrowser/sandbox-browser/internal/accept"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -68,32 +69,18 @@ func New(options Options) (*Relay, error) {
 // Serve accepts TCP connections until ctx ends, and then returns nil. It closes
 // the listener and its connections before it returns.
 func (r *Relay) Serve(ctx context.Context, listener net.Listener) error {
-	var handlers sync.WaitGroup
-	defer handlers.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	context.AfterFunc(ctx, func() { listener.Close() })
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			if ctx.Err() != nil {
-				break
-			}
-			return err
-		}
-		connCtx, end := context.WithCancel(ctx)
+	return accept.Serve(ctx, listener, func(ctx context.Context, conn net.Conn) func() {
+		ctx, end := context.WithCancel(ctx)
 		if !r.admit(conn, end) {
 			end()
-			conn.Close()
-			continue
+			return nil
 		}
-		handlers.Go(func() {
+		return func() {
 			defer r.release(conn)
-			context.AfterFunc(connCtx, func() { conn.Close() })
-			r.handle(connCtx, conn)
-		})
-	}
-	return nil
+			defer end()
+			r.handle(ctx, conn)
+		}
+	})
 }
 
 // Suspend closes every connection, and answers 423 until Resume.
@@ -154,6 +141,5 @@ func (r *Relay) admit(conn net.Conn, end context.CancelFunc) bool {
 func (r *Relay) release(conn net.Conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.conns[conn]()
 	delete(r.conns, conn)
 }

@@ -2,18 +2,18 @@ package netpolicy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"sync"
 	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/accept"
 )
 
 const (
 	// Above Chromium's own limits: 256 sockets and 256 WebSockets.
 	maxConnections   = 1024
 	handshakeTimeout = 10 * time.Second
-	acceptRetry      = 100 * time.Millisecond
 )
 
 // Proxy is a browser's only way out: a SOCKS5 server that resolves a name
@@ -94,27 +94,13 @@ func (p *Proxy) Serve(listener net.Listener) error {
 		return nil
 	}
 	defer p.running.Done()
-	defer context.AfterFunc(p.closed, func() { listener.Close() })()
 	if addr, ok := listener.Addr().(*net.TCPAddr); ok {
 		defer p.guard.options.Protected.Add(addr.Port)()
 	}
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case err == nil:
-			p.accept(conn)
-		case p.closed.Err() != nil:
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return fmt.Errorf("egress proxy: %w", err)
-		default:
-			// Out of descriptors, most likely, and no event tells of a free one.
-			select {
-			case <-time.After(acceptRetry):
-			case <-p.closed.Done():
-			}
-		}
+	if err := accept.Each(p.closed, listener, p.take); err != nil {
+		return fmt.Errorf("egress proxy: %w", err)
 	}
+	return nil
 }
 
 // Close ends every listener and connection, and waits for them.
@@ -140,7 +126,7 @@ func (p *Proxy) begin() bool {
 	return true
 }
 
-func (p *Proxy) accept(conn net.Conn) {
+func (p *Proxy) take(conn net.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed.Err() != nil {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/accept"
 )
 
 const (
@@ -54,26 +56,9 @@ func NewServer(screen Screen, password string, noVNC fs.FS, log *slog.Logger) *S
 // Serve accepts VNC clients until ctx ends, and then returns nil. It closes the
 // listener and its connections before it returns.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	var handlers sync.WaitGroup
-	defer handlers.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	context.AfterFunc(ctx, func() { listener.Close() })
-	for {
-		client, err := listener.Accept()
-		if err != nil {
-			if ctx.Err() != nil {
-				break
-			}
-			return err
-		}
-		handlers.Go(func() {
-			defer client.Close()
-			defer context.AfterFunc(ctx, func() { client.Close() })()
-			s.serveClient(client)
-		})
-	}
-	return nil
+	return accept.Serve(ctx, listener, func(_ context.Context, client net.Conn) func() {
+		return func() { s.serveClient(client) }
+	})
 }
 
 // ServeHTTP serves noVNC's files, and VNC over a WebSocket at any path.
