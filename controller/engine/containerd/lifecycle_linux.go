@@ -160,7 +160,12 @@ func (d *daemon) Remove(ctx context.Context, c engine.Container) error {
 // destroy removes whichever parts of a container exist. If it fails, the record stays for the next attempt.
 func (d *daemon) destroy(ctx context.Context, api *client.Client, r record, grace time.Duration) error {
 	for _, step := range []func() error{
-		func() error { return deleteTask(ctx, api, r.ID, grace) },
+		func() error {
+			if r.Labels[addressLabel] == "" {
+				return d.deleteUnfinishedTask(ctx, api, r.ID)
+			}
+			return deleteTask(ctx, api, r.ID, grace)
+		},
 		func() error { return d.detach(ctx, r) },
 		func() error { return api.SnapshotService(r.Snapshotter).Remove(ctx, r.SnapshotKey) },
 		func() error { return os.RemoveAll(d.containerDir(r.ID)) },

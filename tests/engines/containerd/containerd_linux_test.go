@@ -162,6 +162,20 @@ func TestAKillAtAnyPointOfACreateLeavesOnlyWhatRemoveFinds(t *testing.T) {
 	}
 }
 
+// The kills above hit this moment only now and then.
+func TestRemoveEndsAShimThatContainerdStartedAndDropped(t *testing.T) {
+	e := newEngine(t, settings)
+	c, _ := finish(t, e, script("dropped", "true"))
+	shell(t, fmt.Sprintf(`
+		ctr containers label %[1]s containerd.sandbox-browser/address=
+		cd "$(mktemp -d)"; echo {} >config.json; mkfifo log; exec 7<>log
+		TTRPC_ADDRESS=%[2]s.ttrpc containerd-shim-runc-v2 -namespace "$CONTAINERD_NAMESPACE" -id %[1]s -address %[2]s start
+		rm -r "$PWD"
+		grep -qsx containerd-shim /proc/[0-9]*/comm`, c.ID, settings.Address))
+	must(t, e.Remove(t.Context(), c))
+	nothingLeft(t)
+}
+
 func TestALogStaysBoundedAndKeepsItsEnd(t *testing.T) {
 	c, log := finish(t, newEngine(t, settings), script("chatty", `seq 1 2000000`))
 	if len(log) != engine.MaxLogBytes || !strings.HasSuffix(log, "\n1999999\n2000000\n") {
