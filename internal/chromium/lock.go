@@ -24,9 +24,10 @@ func (e *InUseError) Error() string {
 }
 
 // ClearStaleLock removes the lock links that a killed browser, or one under
-// another host name, left in a profile, and reports whether there were any. If
-// their owner is alive it leaves them and returns an *InUseError. On Windows
-// Chromium makes no such links, and it does nothing.
+// another host name, left in a profile, with the socket that they name, and
+// reports whether there were any. If their owner is alive it leaves them and
+// returns an *InUseError. On Windows Chromium makes no such links, and it does
+// nothing.
 func ClearStaleLock(userDataDir string) (cleared bool, err error) {
 	owner, err := os.Readlink(filepath.Join(userDataDir, "SingletonLock"))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -37,6 +38,7 @@ func ClearStaleLock(userDataDir string) (cleared bool, err error) {
 	if answersOnSocket(userDataDir) || holdsProfile(host, pid, userDataDir) {
 		return false, &InUseError{Dir: userDataDir, PID: pid}
 	}
+	removeSocketDir(userDataDir)
 	// The lock goes last, so that an interrupted removal is taken up again.
 	for _, name := range []string{"SingletonSocket", "SingletonCookie", "SingletonLock"} {
 		if err := os.Remove(filepath.Join(userDataDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -44,6 +46,19 @@ func ClearStaleLock(userDataDir string) (cleared bool, err error) {
 		}
 	}
 	return true, nil
+}
+
+// removeSocketDir removes the temporary directory of a dead browser's socket. The link to it could point anywhere, so
+// only Chromium's two names go, and then the directory if it is empty. Under a private /tmp it is out of reach.
+func removeSocketDir(userDataDir string) {
+	socket, _ := os.Readlink(filepath.Join(userDataDir, "SingletonSocket"))
+	if info, err := os.Lstat(socket); err != nil || info.Mode().Type() != fs.ModeSocket || filepath.Base(socket) != "SingletonSocket" {
+		return
+	}
+	dir := filepath.Dir(socket)
+	for _, path := range []string{socket, filepath.Join(dir, "SingletonCookie"), dir} {
+		_ = os.Remove(path)
+	}
 }
 
 // parseLockOwner splits "host-pid". The pid is zero if there is none.

@@ -70,6 +70,7 @@ func (m *managed) launch(ctx context.Context, p profile, headless *bool) (record
 	if r, err = m.awaitReady(ctx, p, r, c); err != nil {
 		failure := explainFailure(p, pl, err, c)
 		m.egress.pause()
+		_, _ = chromium.ClearStaleLock(pl.userDataDir)
 		_ = os.Remove(p.recordPath()) // a record of a process that is gone does no harm
 		if ctx.Err() != nil {
 			return record{}, fmt.Errorf("the launch was given up: %w", ctx.Err())

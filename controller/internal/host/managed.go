@@ -19,6 +19,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/page"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -329,6 +330,9 @@ func (m *managed) stopLocked(ctx context.Context) (bool, error) {
 			return false, err
 		}
 		m.env.Log.Info("stopped a browser", "profile", m.name, "pid", r.PID)
+	}
+	if r.UserDataDir != "" {
+		_, _ = chromium.ClearStaleLock(r.UserDataDir) // the next launch reports what stands in the way
 	}
 	m.mu.Lock()
 	conn, dir := m.conn, m.pagesDir

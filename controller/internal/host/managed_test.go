@@ -151,7 +151,9 @@ func TestAKilledOrFrozenBrowserIsReplaced(t *testing.T) {
 	if err := os.Symlink("otherhost-99999", filepath.Join(s.dataDir(), "SingletonLock")); err != nil {
 		t.Fatal(err)
 	}
+	socketDir := func() string { return filepath.Dir(must(os.Readlink(filepath.Join(s.dataDir(), "SingletonSocket")))) }
 	tab := s.open("about:blank")
+	temporary := []string{socketDir()}
 	if err := kill(*s.status().PID); err != nil {
 		t.Fatal(err)
 	}
@@ -165,6 +167,7 @@ func TestAKilledOrFrozenBrowserIsReplaced(t *testing.T) {
 	s.open("about:blank")
 	wantText(t, s.takeNotes(), "started again", "tabs are gone")
 
+	temporary = append(temporary, socketDir())
 	pid := *s.status().PID
 	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
@@ -172,6 +175,11 @@ func TestAKilledOrFrozenBrowserIsReplaced(t *testing.T) {
 	s.do(action.Stop{})
 	if _, err := processStart(pid); err == nil {
 		t.Error("a frozen browser outlived stop")
+	}
+	for _, dir := range temporary {
+		if _, err := os.Stat(dir); err == nil {
+			t.Errorf("%s outlived its browser", dir)
+		}
 	}
 }
 
