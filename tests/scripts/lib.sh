@@ -35,7 +35,7 @@ need() {
   for pair in "$@"; do
     what=${pair%%=*}
     if [[ $what == /* && -e $what ]] || command -v "$what" >/dev/null; then continue; fi
-    missing+=("${pair#*=}")
+    [[ " ${missing[*]-} " == *" ${pair#*=} "* ]] || missing+=("${pair#*=}")
   done
   ((${#missing[@]})) || return 0
   command -v apt-get >/dev/null || die "install your system's equivalents of these Debian packages: ${missing[*]}"
