@@ -50,6 +50,8 @@ type attachment struct {
 	watched bool
 
 	networkBusyAt time.Time
+	// fetchedAt is when a script's request last got its answer, or ended.
+	fetchedAt time.Time
 	// A page announces a new tab or a download before the browser has made it. These say how long to expect one.
 	tabDueBy, downloadDueBy time.Time
 	openingBlank            bool

@@ -46,6 +46,9 @@ type request struct {
 	delivered  bool // responseBody has returned it
 }
 
+// isFetch reports whether a script made the request, and so may act on its answer.
+func (q *request) isFetch() bool { return q.ResourceType == "fetch" || q.ResourceType == "xhr" }
+
 // networkEvent has the few fields that we read of several events, which are many and large.
 type networkEvent struct {
 	RequestID network.RequestID `json:"requestId"`
@@ -75,6 +78,9 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 			if q := a.inFlight[e.RequestID]; q != nil {
 				q.session = s // A frame's or a worker's own request begins in its parent's session.
 				a.networkBusyAt = time.Now()
+				if q.isFetch() {
+					a.fetchedAt = a.networkBusyAt
+				}
 				apply(q, e)
 			}
 		})

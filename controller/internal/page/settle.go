@@ -45,12 +45,16 @@ func (r *run) settle(outer context.Context) error {
 	defer cancel()
 	responsive := true
 	for round, fetchRounds := 0, 0; round < maxSettleRounds && ctx.Err() == nil; round++ {
+		// What ends while the barrier is out needs no wait, but its handlers may run behind that barrier, and need another.
+		askedAt := time.Now()
 		responsive = r.barrier(ctx)
 		waited, _ := r.linger(ctx, r.busyUntilLocked)
+		waited = waited || read(r.Browser, func() bool { return r.loadedSinceLocked(askedAt) })
 		if !waited && fetchRounds < maxFetchRounds {
 			// A page often asks its server first, and navigates or draws when it has the answer.
 			sentBy := time.Now()
 			waited, _ = r.linger(ctx, func() time.Time { return r.fetchingUntilLocked(sentBy) })
+			waited = waited || read(r.Browser, func() bool { return r.page.fetchedAt.After(askedAt) })
 			fetchRounds++
 		}
 		if !waited {
@@ -111,9 +115,19 @@ func (r *run) busyUntilLocked() time.Time {
 	return until
 }
 
+// loadedSinceLocked reports whether a navigation that this run waits for has got further since then.
+func (r *run) loadedSinceLocked(then time.Time) bool {
+	for _, f := range r.page.frames {
+		if f.askedAt.After(r.began) && f.since.After(then) {
+			return true
+		}
+	}
+	return r.page.main.since.After(then)
+}
+
 func (r *run) fetchingUntilLocked(sentBy time.Time) (until time.Time) {
 	for _, q := range r.page.inFlight {
-		if q.ResourceType != "fetch" && q.ResourceType != "xhr" || q.Timestamp.Before(r.began) || q.Timestamp.After(sentBy) {
+		if !q.isFetch() || q.Timestamp.Before(r.began) || q.Timestamp.After(sentBy) {
 			continue
 		}
 		switch patience := q.Timestamp.Add(fetchPatience); {

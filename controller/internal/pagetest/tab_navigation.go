@@ -86,6 +86,19 @@ func init() {
 		}
 	})
 
+	register("a click reports what follows an answer that came while a frame was busy", func(t *testing.T, b *Browser) {
+		const spin = `const spin = ms => { for (const end = Date.now() + ms; Date.now() < end;); };`
+		end := b.Site.Page("<title>End</title>")
+		frame := b.Site.Page(`<script>` + spin + `onmessage = () => spin(450)</script>`)
+		tab := b.OpenHTML(t, `<iframe src="{{cross}}`+frame+`"></iframe><button>go</button><script>`+spin+`
+			const leave = () => { spin(800); location = '`+end+`' };
+			document.querySelector('button').onpointerdown = () => frames[0].postMessage(0, '*');
+			document.querySelector('button').onclick = () => fetch('`+b.Site.slowPage("{}")+`').then(r => r.json()).then(() => setTimeout(leave))</script>`)
+		if reply := tab.Act(t, clickOn("button")); !reply.Navigated || !strings.HasSuffix(reply.URL, end) {
+			t.Fatalf("%+v", reply)
+		}
+	})
+
 	register("a click that leads nowhere says so at once", func(t *testing.T, b *Browser) {
 		tab := b.OpenHTML(t, `<a id=empty href=/seen?empty>204</a> <a id=script href="javascript:void 0">js</a>
 			<a id=prevented href=/plain.html onclick="return false">prevented</a>`)
