@@ -102,11 +102,13 @@ var (
 )
 
 func TestActionsOnAManagedBrowser(t *testing.T) {
+	t.Setenv("LC_ALL", "C") // as under a service manager, or an MCP client that passes on few variables
 	site := pagetest.NewSite(t, pagetest.Hosts{})
 	pagetest.Run(t, newMachine(t, site, controller.Options{}, nil).browser(site, onHost))
 }
 
 func TestActionsOnAnExistingSession(t *testing.T) {
+	t.Setenv("LC_ALL", "C") // This browser then cannot open a path that is not ASCII.
 	site := pagetest.NewSite(t, pagetest.Hosts{})
 	browser := newMachine(t, site, controller.Options{}, func(s *config.Settings) {
 		s.Browser.Profiles = map[string]config.Profile{"mine": {Driver: config.DriverExistingSession, UserDataDir: testbed.StartChromium(t).UserDataDir}}
@@ -144,6 +146,7 @@ func TestActionsInASandbox(t *testing.T) {
 	m := newMachine(t, site, controller.Options{Engines: []engine.Engine{docker.New(docker.Options{})}}, func(s *config.Settings) {
 		browser := &s.Agents.Defaults.Sandbox.Browser
 		browser.Image, browser.AutoStartTimeoutMs = os.Getenv("SANDBOX_BROWSER_TEST_IMAGE"), 90_000
+		s.Agents.Defaults.Sandbox.Docker.Env = map[string]string{"LANG": "de_DE.UTF-8"} // which the image does not have
 	})
 	pagetest.Run(t, m.browser(site, action.Route{Target: action.Sandbox, Profile: config.DefaultProfile}))
 }

@@ -29,6 +29,8 @@ func childEnvironment(ours []string) []string {
 		"XDG_CACHE_HOME=" + cacheDir,
 		"DISPLAY=" + displayName,
 		"DBUS_SESSION_BUS_ADDRESS=/dev/null",
+		// The image has no other locale that is UTF-8, and without one Chromium can name files only in ASCII.
+		"LC_ALL=C.UTF-8",
 	}
 	dropped := []string{"OPENCLAW_BROWSER_", "SANDBOX_BROWSER_"}
 	for _, variable := range forced {

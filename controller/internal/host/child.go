@@ -2,12 +2,14 @@ package host
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -40,7 +42,7 @@ func startChild(path string, args []string) (*child, error) {
 	defer sink.Close()
 	cmd := exec.Command(path, args...)
 	cmd.Stderr, cmd.SysProcAttr = sink, detached()
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "OPENCLAW_") })
+	cmd.Env = browserEnvironment()
 	if err := cmd.Start(); err != nil {
 		stderr.Close()
 		return nil, err
@@ -52,6 +54,17 @@ func startChild(path string, args []string) (*child, error) {
 		close(c.exited)
 	}()
 	return c, nil
+}
+
+// browserEnvironment is ours without our secrets. Service managers and MCP clients often set no locale, and Chromium on
+// Linux then cannot open or save a file whose name is not ASCII.
+func browserEnvironment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "OPENCLAW_") })
+	locale := cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG"), "C")
+	if runtime.GOOS == "linux" && (locale == "C" || locale == "POSIX") {
+		env = append(env, "LC_ALL=C.UTF-8")
+	}
+	return env
 }
 
 // read goes on for the browser's life, so that it never blocks on a full pipe. Chromium survives a closed one.

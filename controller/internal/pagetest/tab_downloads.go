@@ -52,6 +52,14 @@ func registerDownload(name string, run func(*testing.T, *Browser)) {
 }
 
 func init() {
+	registerDownload("a download keeps a name that is not ASCII", func(t *testing.T, b *Browser) {
+		tab := b.OpenHTML(t, `<a download="résumé 报告.txt" href=`+b.Site.Page("text")+`>get</a>`)
+		saved := only(t, "download", tab.Act(t, clickOn("a")).Downloads)
+		if !b.Attached { // A browser that we did not start spells names as its own locale can.
+			mustEqual(t, "name", filepath.Base(saved.Path), "résumé 报告.txt")
+		}
+	})
+
 	registerDownload("a download is reported however it starts", func(t *testing.T, b *Browser) {
 		file := b.Site.attachment("report.txt", "the report")
 		start := b.Site.Main + b.Site.Page(`<a id=link href=`+file+`>link</a> <a id=tab target=_blank href=`+file+`>tab</a>

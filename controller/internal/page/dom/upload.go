@@ -44,11 +44,7 @@ type File struct {
 // the chooser that the last action opened, or arms the next; the files must stay readable for armedFor.
 func (p *Page) Upload(ctx context.Context, params action.Upload, files []File) (Outcome, error) {
 	var out Outcome
-	var total int64
-	for _, file := range files {
-		total += file.Size
-	}
-	if asBytes(files) && total > maxSentBytes {
+	if !haveBrowserPaths(files) && !fitAsBytes(files) {
 		return out, action.Errorf(action.TooLarge, "this browser shares no files with us, and at most %d MiB can be sent to it at once", maxSentBytes>>20)
 	}
 	open := p.openChooser
@@ -99,13 +95,38 @@ func (p *Page) Upload(ctx context.Context, params action.Upload, files []File) (
 	}
 }
 
-func asBytes(files []File) bool {
-	return slices.ContainsFunc(files, func(file File) bool { return file.BrowserPath == "" })
+func haveBrowserPaths(files []File) bool {
+	return !slices.ContainsFunc(files, func(file File) bool { return file.BrowserPath == "" })
 }
 
-// attach gives files to the input that an object id names, checks their sizes, and releases the object.
+func fitAsBytes(files []File) bool {
+	var total int64
+	for _, file := range files {
+		total += file.Size
+	}
+	return total <= maxSentBytes
+}
+
+// errMisread says that the files did not reach the input whole, and were kept from the page.
+var errMisread = errors.New("the browser did not read the files at their full size, so the page was not given them")
+
+// attach gives files to the input that an object id names, and releases the object.
 func attach(ctx context.Context, session *cdp.Session, input string, files []File) error {
 	defer release(session, input)
+	if haveBrowserPaths(files) {
+		// A browser may be confined to its own folders, or run in a locale that cannot spell the path.
+		if err := offer(ctx, session, input, files, false); !errors.Is(err, errMisread) {
+			return err
+		}
+		if !fitAsBytes(files) {
+			return action.Errorf(action.Failed, "%w, and they are over the %d MiB that can be sent as bytes: use a browser that is not confined as a snap is, in a UTF-8 locale", errMisread, maxSentBytes>>20)
+		}
+	}
+	return offer(ctx, session, input, files, true)
+}
+
+// offer sets the input's files, by their paths or as bytes, and checks their sizes.
+func offer(ctx context.Context, session *cdp.Session, input string, files []File, asBytes bool) error {
 	var sizes []int64
 	var paths []string
 	for _, file := range files {
@@ -126,7 +147,7 @@ func attach(ctx context.Context, session *cdp.Session, input string, files []Fil
 		return &refusal{Kind: failed, Message: problem}
 	}
 
-	if asBytes(files) {
+	if asBytes {
 		err = a.send(ctx, files)
 	} else {
 		err = session.Call(ctx, "DOM.setFileInputFiles", struct {
@@ -145,7 +166,7 @@ func attach(ctx context.Context, session *cdp.Session, input string, files []Fil
 		return err
 	}
 	if !slices.Equal(attached, sizes) {
-		return action.Errorf(action.Failed, "the browser read %v bytes where the files have %v, so the page was not given them: it cannot read the uploads folder", attached, sizes)
+		return errMisread
 	}
 	return nil
 }

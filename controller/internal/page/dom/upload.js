@@ -29,7 +29,11 @@ function attachment(sizes) {
     },
     /** @param {number} index @param {string} base64 */
     append(index, base64) {
-      chunks[index].push(new Blob([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))]));
+      // Uint8Array.from is slower, and a remote browser may be too old for fromBase64.
+      const text = atob(base64);
+      const bytes = new Uint8Array(text.length);
+      for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+      chunks[index].push(new Blob([bytes]));
     },
     /** Attaches what was appended. @param {{name: string, type: string}[]} files */
     attach(files) {
