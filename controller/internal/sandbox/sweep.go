@@ -144,10 +144,14 @@ func (r *sweepRound) tend(ctx context.Context, c engine.Container) (removed bool
 		return false, err
 	}
 	defer unlock()
-	if b != nil && t.boxOf(c) == nil {
-		return false, nil // Whoever held the lock has removed it.
+	var why *loss
+	if b == nil && c.State == engine.Exited {
+		why, _ = awaitExit(ctx, r.engine, c)
 	}
-	err = t.discard(ctx, r.engine, c, nil)
+	if why == lostToRemoval || b != nil && t.boxOf(c) == nil {
+		return false, nil // Whoever has removed it since the list knew the reason, and told its scope.
+	}
+	err = t.discard(ctx, r.engine, c, why)
 	return err == nil, err
 }
 

@@ -218,3 +218,24 @@ func TestAFrozenBrowserIsReplaced(t *testing.T) {
 		t.Errorf("the result says %q", notes)
 	}
 }
+
+func TestASweepKeepsTheReasonForASandboxRemovedSinceItsList(t *testing.T) {
+	t.Parallel()
+	bed := dockerbed.New(t)
+	settings := settingsFor(t, bed)
+	s := newSubject(t, settings, bed.Engine)
+	s.do(action.Start{})
+	killed := s.box()
+	s.must(bed.API.ContainerKill(t.Context(), killed.container.ID, "KILL"))
+	listed, err := bed.Engine.Wait(t.Context(), killed.container, engine.Exited)
+	s.must(err)
+	<-killed.ctx.Done()
+
+	_, err = s.lookUp(t.Context(), killed.scope(), false)
+	s.must(err)
+	removed, err := (&sweepRound{t: s.Target, engine: bed.Engine, settings: settings}).tend(t.Context(), listed)
+	s.must(err)
+	if notes := s.do(action.Tabs{}); removed || !strings.Contains(notes, "was killed") {
+		t.Errorf("removed again: %t; the next result says %q", removed, notes)
+	}
+}
