@@ -169,7 +169,8 @@ func TestRemoveEndsAShimThatContainerdStartedAndDropped(t *testing.T) {
 	shell(t, fmt.Sprintf(`
 		ctr containers label %[1]s containerd.sandbox-browser/address=
 		cd "$(mktemp -d)"; echo {} >config.json; mkfifo log; exec 7<>log
-		TTRPC_ADDRESS=%[2]s.ttrpc containerd-shim-runc-v2 -namespace "$CONTAINERD_NAMESPACE" -id %[1]s -address %[2]s start
+		TTRPC_ADDRESS=%[2]s.ttrpc containerd-shim-runc-v2 -debug -namespace "$CONTAINERD_NAMESPACE" -id %[1]s -address %[2]s start
+		timeout 60 head -n 1 <&7 # A shim that finds no log to open exits by itself.
 		rm -r "$PWD"
 		grep -qsx containerd-shim /proc/[0-9]*/comm`, c.ID, settings.Address))
 	must(t, e.Remove(t.Context(), c))
