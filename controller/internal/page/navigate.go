@@ -202,6 +202,8 @@ func loadAdvice(failure string) string {
 		return "the site asks for HTTP authentication; set credentials, or have a person sign in"
 	case strings.Contains(failure, "INTERNET_DISCONNECTED"):
 		return "the tab is set to offline, or its machine has no network"
+	case strings.Contains(failure, "NETWORK_CHANGED"):
+		return "the browser's machine gained or lost an address meanwhile, as it may when a container starts or stops; try again"
 	case strings.Contains(failure, "PROXY"):
 		return "the browser cannot reach its egress proxy; run doctor"
 	case strings.Contains(failure, "UNSAFE_PORT"):
