@@ -102,12 +102,18 @@ var (
 )
 
 func TestActionsOnAManagedBrowser(t *testing.T) {
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	t.Setenv("LC_ALL", "C") // as under a service manager, or an MCP client that passes on few variables
 	site := pagetest.NewSite(t, pagetest.Hosts{})
 	pagetest.Run(t, newMachine(t, site, controller.Options{}, nil).browser(site, onHost))
 }
 
 func TestActionsOnAnExistingSession(t *testing.T) {
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	t.Setenv("LC_ALL", "C") // This browser then cannot open a path that is not ASCII.
 	site := pagetest.NewSite(t, pagetest.Hosts{})
 	browser := newMachine(t, site, controller.Options{}, func(s *config.Settings) {
@@ -118,6 +124,9 @@ func TestActionsOnAnExistingSession(t *testing.T) {
 }
 
 func TestActionsOnARemoteBrowser(t *testing.T) {
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	site := pagetest.NewSite(t, pagetest.Hosts{})
 	browser := newMachine(t, site, controller.Options{}, func(s *config.Settings) {
 		var remote config.Profile
@@ -131,6 +140,9 @@ func TestActionsOnARemoteBrowser(t *testing.T) {
 }
 
 func TestActionsOnANode(t *testing.T) {
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	site := pagetest.NewSite(t, pagetest.Hosts{})
 	gateway, _ := linkedNode(t, site)
 	pagetest.Run(t, gateway.browser(site, onNode))

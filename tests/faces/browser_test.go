@@ -20,6 +20,9 @@ import (
 
 // The faces share one service and one browser, as they do in use.
 func TestEachFaceDrivesTheBrowser(t *testing.T) {
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	site := newLibrary(t)
 	u := testbed.NewUser(t, settings(t, ""))
 	u.Run("start")

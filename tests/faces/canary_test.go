@@ -78,6 +78,9 @@ func (e *exposures) search(canaries map[string]string) {
 }
 
 func TestNoSecretOfTheHostReachesOutputLogsOrArguments(t *testing.T) {
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	site := newLibrary(t)
 	// Servers like to quote what they refuse.
 	refuser := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -53,6 +53,9 @@ func xdotool(t *testing.T, display string, args ...string) string {
 
 func TestAPersonSignsInByHandInAWindowOfTheProfilesColourAndTheLoginLasts(t *testing.T) {
 	t.Parallel()
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	display, site := startDisplay(t), startShop(t)
 	u := testbed.NewUser(t, settings(""))
 	u.Env = append(u.Env, "DISPLAY="+display)
@@ -104,6 +107,9 @@ func TestADisplayThatIsGoneIsNamed(t *testing.T) {
 
 func TestAPersonsOwnChromiumIsAttachedOnceTheyAllowIt(t *testing.T) {
 	t.Parallel()
+	if !testbed.InOwnNetwork(t) {
+		return
+	}
 	display, site := startDisplay(t), startShop(t)
 	u := testbed.NewUser(t, settings(`defaultProfile: "user"`))
 	u.Write(".config/chromium/Default/Preferences", "{}")

@@ -29,7 +29,9 @@ start_engine() {
   [[ ! -d /run/systemd/system ]] || cgroup_parent=
   # Its own session keeps Ctrl-C from it, so that it is still there to remove its containers. If this script is killed,
   # the parent-death signal ends it.
-  setsid setpriv --pdeathsig TERM unshare --net sh -c 'ip link set lo up && exec dockerd "$@"' sh \
+  # With IPv6, each container would add an address here, at which a browser beside it drops the connections it is opening.
+  setsid setpriv --pdeathsig TERM unshare --net sh -c \
+    'echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6; ip link set lo up && exec dockerd "$@"' sh \
     --config-file "$scratch/daemon.json" --host "$DOCKER_HOST" --pidfile "$scratch/docker.pid" \
     --data-root "$cache/engine" --exec-root "$scratch/exec" --dns "$slirp_dns" --cgroup-parent "$cgroup_parent" \
     --containerd-namespace sandbox-browser-tests --containerd-plugins-namespace sandbox-browser-tests-plugins \

@@ -24,6 +24,11 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
 
+func TestMain(m *testing.M) {
+	testbed.MoveToOwnNetwork()
+	m.Run()
+}
+
 // service is a Host as a controller runs it.
 type service struct {
 	t        *testing.T

@@ -258,6 +258,24 @@ func TestPolicyAndUpstreamApplyToARunningBrowserAndProxyVariablesDoNot(t *testin
 	}
 }
 
+func TestALoadThatANewAddressOfTheMachineCutShortSaysSo(t *testing.T) {
+	// The connection is still being opened for as long as this proxy is silent.
+	upstream := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Host, "shop.example.com") {
+			_ = exec.Command("sh", "-c", "ip address add 203.0.113.7/32 dev lo; ip address delete 203.0.113.7/32 dev lo").Run()
+			<-r.Context().Done()
+		}
+	}))
+	defer upstream.Close()
+	defer upstream.CloseClientConnections()
+	s := newService(t)
+	s.change(func(b *config.Browser) {
+		b.SSRFPolicy = config.SSRFPolicy{DangerouslyAllowPrivateNetwork: new(true)}
+		b.Profiles = map[string]config.Profile{"openclaw": {UpstreamProxy: must(config.ParseURL(upstream.URL))}}
+	})
+	s.fail(action.Open{URL: "https://shop.example.com/"}, action.NavigationFailed, "gained or lost an address")
+}
+
 func TestChangedLaunchSettingsAreReportedAndARemovedProfileIsStopped(t *testing.T) {
 	s := newService(t)
 	s.change(func(b *config.Browser) { b.ExtraArgs = append(b.ExtraArgs, "--user-agent=from-extra-args") })

@@ -24,7 +24,10 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testbed.MoveToOwnNetwork()
+	goleak.VerifyTestMain(m)
+}
 
 // aside is a connection of the test's own, which does what a person or a fault would.
 func aside(t *testing.T, d *pagetest.Direct) *cdp.Conn {

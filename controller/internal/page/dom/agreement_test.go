@@ -13,7 +13,13 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/pagetest"
+	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
+
+func TestMain(m *testing.M) {
+	testbed.MoveToOwnNetwork()
+	m.Run()
+}
 
 // comparedRoles are the controls, the named content and the landmarks. Plain containers are left out on purpose.
 var comparedRoles = strings.Fields(`alert article banner button cell checkbox columnheader combobox complementary contentinfo dialog
