@@ -36,6 +36,8 @@ type client struct {
 	token string
 	// route has the target and the profile of every action.
 	route action.Request
+	// onBegin, if set, runs once a call's clock has started.
+	onBegin func()
 }
 
 // exchange returns an *action.Error if the service refused, and any other error
@@ -66,6 +68,9 @@ func (c client) exchange(method, path string, body []byte) ([]byte, error) {
 // call is exchange, held to a time limit and to the other promises.
 func (c client) call(method, path string, body []byte, allowed time.Duration) ([]byte, error) {
 	began := time.Now()
+	if c.onBegin != nil {
+		c.onBegin()
+	}
 	answer, err := c.exchange(method, path, body)
 	took, outage := time.Since(began), c.world.outageSince(began)
 	name, _, _ := strings.Cut(strings.TrimPrefix(path, "/actions/"), "?")

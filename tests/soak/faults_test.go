@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
 
 // fault is one way to break the world.
@@ -82,8 +84,9 @@ func plain(begin func() (undo func())) func(*rand.Rand) (string, func()) {
 	return func(*rand.Rand) (string, func()) { return "the only one", begin() }
 }
 
-func freezing(d *daemon) (thaw func()) {
+func (w *world) freeze(d *daemon) (thaw func()) {
 	d.signal(syscall.SIGSTOP)
+	testbed.AwaitFrozen(w.t, d.pid)
 	return func() { d.signal(syscall.SIGCONT) }
 }
 
@@ -104,16 +107,16 @@ func (w *world) faults() []fault {
 		{name: "freeze a container", begin: onContainer("pause", "unpause")},
 		{name: "freeze a container for good", begin: onContainer("pause", "unpause"), stays: true},
 		{name: "kill the engine", begin: plain(func() func() { w.engine.end(kill); return w.startEngine })},
-		{name: "freeze the engine", begin: plain(func() func() { return freezing(w.engine) })},
+		{name: "freeze the engine", begin: plain(func() func() { return w.freeze(w.engine) })},
 		{name: "kill the node", restarts: true, begin: plain(func() func() {
 			w.node.end(kill)
 			w.checkStoredFiles("node")
 			return func() { w.node.start(w.t) }
 		})},
-		{name: "freeze the node", begin: plain(func() func() { return freezing(w.node) })},
+		{name: "freeze the node", begin: plain(func() func() { return w.freeze(w.node) })},
 		{name: "kill the service", restarts: true, begin: plain(w.killService)},
 		{name: "freeze the service", begin: plain(func() func() {
-			end, thaw := w.beginOutage(), freezing(w.service)
+			end, thaw := w.beginOutage(), w.freeze(w.service)
 			return func() { thaw(); end() }
 		})},
 		{name: "cut the node's link", begin: plain(func() func() { w.link.cut(); return nil })},

@@ -59,9 +59,9 @@ func (w *world) rest() usage {
 
 // checkGrowth allows for connections that are kept for reuse, and for bounded logs that
 // fill, but not for one goroutine or descriptor for each caller.
-func (w *world) checkGrowth(before usage, limit time.Duration) (flat bool) {
+func (w *world) checkGrowth(before usage, measure func() usage, limit time.Duration) (flat bool) {
 	err := within(limit, func() error {
-		now := w.measure()
+		now := measure()
 		if now.goroutines > before.goroutines+7 || now.descriptors > before.descriptors+3 ||
 			now.nodeDescriptors > before.nodeDescriptors+2 || now.heapKiB > before.heapKiB+2048 {
 			return fmt.Errorf("from %+v to %+v", before, now)

@@ -23,8 +23,9 @@ func (w *world) plantWhileRunning() {
 	c, neighbour := w.callers[2], w.callers[3]
 
 	expect(t, func() {
-		time.AfterFunc(300*time.Millisecond, freezing(w.service))
-		_, _ = c.call(http.MethodGet, "/healthz", nil, 100*time.Millisecond)
+		stalled, thaw := c.client, w.freeze(w.service)
+		stalled.onBegin = func() { time.AfterFunc(300*time.Millisecond, thaw) }
+		_, _ = stalled.call(http.MethodGet, "/healthz", nil, 100*time.Millisecond)
 	}, deadline)
 	expect(t, func() {
 		w.verdict.judgeCall(c.who, "click", 0, 0, nil, &action.Error{Code: action.Timeout, Message: "click: context deadline exceeded"})
@@ -71,12 +72,14 @@ func (w *world) plantWhileRunning() {
 			must(t, err)
 			defer conn.Close()
 		}
-		w.checkGrowth(before, 0)
+		w.checkGrowth(before, w.measure, 0)
 	}, growth)
 	expect(t, func() {
-		smaller := w.measure()
-		smaller.heapKiB -= 8 << 10
-		w.checkGrowth(smaller, 0)
+		// One measurement serves as both, since a collection between two could hide the difference.
+		before := w.measure()
+		larger := before
+		larger.heapKiB += 8 << 10
+		w.checkGrowth(before, func() usage { return larger }, 0)
 	}, growth)
 	expect(t, func() {
 		w.node.signal(syscall.SIGKILL)

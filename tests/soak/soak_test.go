@@ -64,7 +64,7 @@ func TestSoak(t *testing.T) {
 	w.torment(random, slices.DeleteFunc(faults, func(f fault) bool { return f.restarts }), *duration*5/6)
 	w.rest()
 	ending := syscall.SIGTERM
-	if !w.checkGrowth(before, patience) {
+	if !w.checkGrowth(before, w.measure, patience) {
 		// This puts every goroutine's stack in the log.
 		ending = syscall.SIGQUIT
 	}

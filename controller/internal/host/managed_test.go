@@ -172,6 +172,7 @@ func TestAKilledOrFrozenBrowserIsReplaced(t *testing.T) {
 	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
+	testbed.AwaitFrozen(t, pid)
 	s.do(action.Stop{})
 	if _, err := processStart(pid); err == nil {
 		t.Error("a frozen browser outlived stop")
