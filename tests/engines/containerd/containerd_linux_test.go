@@ -149,17 +149,21 @@ func TestAKillAtAnyPointOfACreateLeavesOnlyWhatRemoveFinds(t *testing.T) {
 		nothingLeft(t)
 		return took, interrupted
 	}
-	const steps = 16
-	whole, _ := crash(time.Hour)
-	interruptions := 0
-	for step := range time.Duration(steps) {
-		if _, interrupted := crash(whole * step / steps); interrupted {
-			interruptions++
+	// A busy moment stretches the measured time, and then the kills come too late: measure again.
+	const rounds, steps = 5, 16
+	for range rounds {
+		whole, _ := crash(time.Hour)
+		interruptions := 0
+		for step := range time.Duration(steps) {
+			if _, interrupted := crash(whole * step / steps); interrupted {
+				interruptions++
+			}
+		}
+		if interruptions > 0 {
+			return
 		}
 	}
-	if interruptions == 0 {
-		t.Errorf("none of %d kills within %s fell inside a create", steps, whole)
-	}
+	t.Errorf("none of %d kills fell inside a create", rounds*steps)
 }
 
 // The kills above hit this moment only now and then.
