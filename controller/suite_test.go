@@ -113,7 +113,9 @@ func TestActionsOnAManagedBrowser(t *testing.T) {
 	}
 	t.Setenv("LC_ALL", "C") // as under a service manager, or an MCP client that passes on few variables
 	site := pagetest.NewSite(t, pagetest.Hosts{})
-	pagetest.Run(t, newMachine(t, site, controller.Options{}, nil).browser(site, onHost))
+	browser := newMachine(t, site, controller.Options{}, nil).browser(site, onHost)
+	pagetest.Run(t, browser)
+	pagetest.RunPages(t, browser)
 }
 
 func TestActionsOnAnExistingSession(t *testing.T) {
@@ -166,7 +168,9 @@ func TestActionsInASandbox(t *testing.T) {
 		browser.Image, browser.AutoStartTimeoutMs = os.Getenv("SANDBOX_BROWSER_TEST_IMAGE"), 90_000
 		s.Agents.Defaults.Sandbox.Docker.Env = map[string]string{"LANG": "de_DE.UTF-8"} // which the image does not have
 	})
-	pagetest.Run(t, m.browser(site, action.Route{Target: action.Sandbox, Profile: config.DefaultProfile}))
+	browser := m.browser(site, action.Route{Target: action.Sandbox, Profile: config.DefaultProfile})
+	pagetest.Run(t, browser)
+	pagetest.RunPages(t, browser)
 }
 
 // BenchmarkLink times one small action on the same browser, without the link and through it.

@@ -63,21 +63,38 @@ use_race_detector() {
 python_docs=/usr/share/doc/python3.11/html
 need_python_docs() { need "$python_docs/index.html=python3.11-doc"; }
 
-# need_peers installs the tools of tests/peers/package.json into $peers, with the Node.js that they require.
-peers=$cache/peers
-need_peers() {
+# need_conda DIR PACKAGE... installs programs from conda-forge.
+need_conda() {
+  local dir=$1
+  shift
+  [[ $(cat "$dir/installed.txt" 2>/dev/null) != "$*" ]] || return 0
+  command -v micromamba >/dev/null || die "install micromamba, with which this script fetches: $*"
+  say "Installing $* from conda-forge into $dir"
+  rm -rf "$dir"
+  micromamba create -q -y -p "$dir" -c conda-forge "$@"
+  echo "$*" >"$dir/installed.txt"
+  hash -r
+}
+
+# need_npm NAME installs the packages of tests/NAME/package.json into $cache/NAME, with the Node.js that they require.
+need_npm() {
   PATH=$cache/node24/bin:$PATH
-  if ! node -e 'process.exit(parseInt(process.versions.node) >= 24 ? 0 : 1)' 2>/dev/null; then
-    command -v micromamba >/dev/null || die "OpenClaw needs Node.js 24: put it on PATH, or install micromamba and this script fetches it"
-    say "Installing Node.js 24 from conda-forge into $cache/node24"
-    micromamba create -q -y -p "$cache/node24" -c conda-forge nodejs=24
-    hash -r
-  fi
-  cmp -s tests/peers/package.json "$peers/installed.json" && return
-  say "Installing the packages of tests/peers/package.json into $peers"
-  mkdir -p "$peers"
-  cp tests/peers/package.json "$peers"
-  (cd "$peers" && npm install --ignore-scripts --no-package-lock --no-audit --no-fund && cp package.json installed.json)
+  node -e 'process.exit(parseInt(process.versions.node) >= 24 ? 0 : 1)' 2>/dev/null || need_conda "$cache/node24" nodejs=24
+  cmp -s "tests/$1/package.json" "$cache/$1/installed.json" && return
+  say "Installing the packages of tests/$1/package.json into $cache/$1"
+  mkdir -p "$cache/$1"
+  cp "tests/$1/package.json" "$cache/$1"
+  (cd "$cache/$1" && npm install --ignore-scripts --no-package-lock --no-audit --no-fund && cp package.json installed.json)
+}
+
+peers=$cache/peers
+need_peers() { need_npm peers; }
+
+# need_apps installs the real apps and widgets. Tests find them with testbed.App.
+need_apps() {
+  need_npm apps
+  need_conda "$cache/apps/conda" gitea=1.25 git jupyterlab=4.6
+  export SANDBOX_BROWSER_TEST_APPS=$cache/apps
 }
 
 # build_commands NAME... compiles into bin/, which is on PATH.

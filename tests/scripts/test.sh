@@ -5,6 +5,7 @@
 . tests/scripts/engine.sh
 
 need_python_docs
+need_apps
 need chromium=chromium Xvfb=xvfb xwd=x11-apps xdotool=xdotool git=git curl=curl openssl=openssl node=nodejs npm=npm \
   containerd=containerd docker-compose=docker-compose /usr/lib/cni/bridge=containernetworking-plugins \
   /usr/share/fonts/opentype/noto/NotoSansCJK-Regular.ttc=fonts-noto-cjk \

@@ -46,14 +46,26 @@ type testCase struct {
 	run  func(*testing.T, *Browser)
 }
 
-var cases []testCase
+var everywhere, pageCases []testCase
 
+// register adds a case that every kind of browser runs.
 func register(name string, run func(*testing.T, *Browser)) {
-	cases = append(cases, testCase{name, run})
+	everywhere = append(everywhere, testCase{name, run})
 }
 
-// Run runs each case as a subtest, one after another. A case closes the tabs that it opened.
-func Run(t *testing.T, b *Browser) {
+// registerPage adds a case that does not depend on how the browser is reached, such as how a page is read.
+func registerPage(name string, run func(*testing.T, *Browser)) {
+	pageCases = append(pageCases, testCase{name, run})
+}
+
+// Run runs the cases for every kind of browser.
+func Run(t *testing.T, b *Browser) { run(t, b, everywhere) }
+
+// RunPages runs the other cases, for which one headless and one headed browser are enough.
+func RunPages(t *testing.T, b *Browser) { run(t, b, pageCases) }
+
+// run runs each case as a subtest, one after another. A case closes the tabs that it opened.
+func run(t *testing.T, b *Browser, cases []testCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			b.Site.forget()
