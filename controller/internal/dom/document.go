@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,8 +22,12 @@ var scripts embed.FS
 var library = sync.OnceValue(func() string {
 	var source strings.Builder
 	source.WriteString("(() => {'use strict';\n")
-	for name := range strings.FieldsSeq("tree roles generated names states registry selectors text walk lines geometry aim edit conceal api") {
-		file, err := scripts.ReadFile("script/" + name + ".js")
+	// The others build their constants from those of the first three, and api.js names what all of them define.
+	first, last := []string{"script/tree.js", "script/roles.js", "script/names.js"}, "script/api.js"
+	others, _ := fs.Glob(scripts, "script/*.js") // The pattern is valid.
+	others = slices.DeleteFunc(others, func(name string) bool { return name == last || slices.Contains(first, name) })
+	for _, name := range slices.Concat(first, others, []string{last}) {
+		file, err := scripts.ReadFile(name)
 		if err != nil {
 			panic(err)
 		}

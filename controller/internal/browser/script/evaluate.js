@@ -39,15 +39,17 @@ async function (options) {
     const here = { value, parent, depth: parent ? parent.depth + 1 : 1 };
     if (here.depth > maxDepth) return "[too deep]";
     if (value.window === value) return "[window]";
-    if (value instanceof Node) return plain(value.outerHTML ?? value.nodeValue ?? value.nodeName);
-    if (value instanceof Error) return plain(`${value}`);
-    if (typeof value[Symbol.iterator] === "function" && !(value instanceof URLSearchParams)) {
+    // A value from a frame has that frame's prototypes, so instanceof would not know it.
+    const kind = {}.toString.call(value).slice(8, -1);
+    if (value instanceof Node || typeof value.cloneNode === "function" && value.nodeName) return plain(value.outerHTML ?? value.nodeValue ?? value.nodeName);
+    if (value instanceof Error || kind === "Error" || kind === "DOMException") return plain(`${value}`);
+    if (typeof value[Symbol.iterator] === "function" && kind !== "URLSearchParams") {
       const items = [];
       for (const item of value) items[items.length] = plain(item, here) ?? null;
       return items;
     }
     if (typeof value.toJSON === "function") return plain(value.toJSON(), here);
-    if (value instanceof RegExp || value instanceof URLSearchParams) return plain(`${value}`);
+    if (kind === "RegExp" || kind === "URLSearchParams") return plain(`${value}`);
     const fields = { __proto__: null };
     for (const key in value) {
       const field = plain(value[key], here);

@@ -29,12 +29,12 @@ function findGeneratorSelector() {
         selectors.push(selector);
       }
       const inner = rule.styleSheet?.cssRules ?? rule.cssRules;
-      if (inner?.length && !findClosedRoots(inner, nested || !!written || rule instanceof CSSScopeRule)) return false;
+      if (inner?.length && !survey(inner, nested || !!written || rule instanceof CSSScopeRule)) return false;
     }
     return true;
   };
   try {
-    if (![...document.styleSheets, ...document.adoptedStyleSheets].every((sheet) => findClosedRoots(sheet.cssRules, false))) return '*';
+    if (![...document.styleSheets, ...document.adoptedStyleSheets].every((sheet) => survey(sheet.cssRules, false))) return '*';
     is(document.documentElement, selectors.join());
     return selectors.join();
   } catch {

@@ -18,6 +18,24 @@ const method = (/** @type {Function} */ fn) => Function.prototype.call.bind(fn);
 /** @type {(el: Element) => boolean} */ const hasBox = method(Element.prototype.checkVisibility);
 /** @type {(node: Node) => Node} */ const rootOf = method(Node.prototype.getRootNode);
 
+// A world has one object for each node, with the prototypes of the frame that first asked for it, which need not be the
+// node's own. So in this world `instanceof` goes by the name of an interface, whichever frame the prototype is from.
+/** @type {WeakMap<object, Set<string>>} */ const interfacesByPrototype = new WeakMap();
+/** @this {Function} @param {any} value */
+function implementsInterface(value) {
+  const prototype = value && typeof value === 'object' && Object.getPrototypeOf(value);
+  if (!prototype) return false;
+  let names = interfacesByPrototype.get(prototype);
+  if (!names) {
+    interfacesByPrototype.set(prototype, (names = new Set()));
+    for (let up = prototype; up; up = Object.getPrototypeOf(up)) names.add(up[Symbol.toStringTag]);
+  }
+  return names.has(this.name);
+}
+for (const base of [EventTarget, Event, CSSRule, DOMException]) {
+  Object.defineProperty(base, Symbol.hasInstance, { value: implementsInterface, configurable: true });
+}
+
 const ELEMENT = 1;
 const TEXT = 3;
 /** Deeper nesting is read as plain text, which keeps every walk within the stack. */
