@@ -36,6 +36,7 @@ func TestSlipsWithOneMeaningAreAccepted(t *testing.T) {
 		`{"action":"navigate","url":"http://a.test/"}`:            {Params: action.Navigate{URL: "http://a.test/", Snapshot: true}},
 		`{"action":"screenshot","fullpage":true}`:                 {Params: action.Screenshot{}, Ignored: []string{"fullpage"}},
 	} {
+		want.ForModel = true
 		got, err := action.DecodeToolCall([]byte(call))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: error %v, difference (-want +got):\n%s", call, err, diff)

@@ -74,6 +74,8 @@ type Request struct {
 	Profile   string `json:"profile,omitempty" max:"256" help:"Browser profile"`
 	TargetID  string `json:"targetId,omitempty" max:"256" help:"Tab: its label, tN or id. Default: the last used"`
 	TimeoutMs int    `json:"timeoutMs,omitempty" min:"0" help:"Time limit"`
+	// ForModel chooses the defaults and limits that suit a model. [DecodeToolCall] sets it, and a batch's steps inherit it.
+	ForModel bool `json:"forModel,omitempty" tool:"-" help:"Use the defaults and limits that the tool has for a model"`
 
 	Params Params `json:"-"`
 	// Ignored lists the fields that [Decode] was given and the action does not have. The result mentions them.

@@ -77,6 +77,7 @@ func DecodeToolCall(arguments []byte) (Request, error) {
 		if params, ok := request.Params.(interface{ forTool() Params }); ok {
 			request.Params = params.forTool()
 		}
+		request.ForModel = true
 		return request, err
 	})
 }

@@ -78,7 +78,7 @@ func flagOf(field action.Field, hidden bool) cli.Flag {
 }
 
 func (p *program) request(ctx *cli.Context, s actionSyntax) (action.Request, error) {
-	given := values{"target": p.target, "node": p.node, "profile": p.profile, "timeoutMs": p.timeout}
+	given := values{"target": p.target, "node": p.node, "profile": p.profile, "timeoutMs": p.timeout, "forModel": p.fenced || p.forModel}
 	if s.spec.Target != "" { // The shell's default browser must not get in the way of a command that has one target.
 		for _, name := range []string{"target", "node"} {
 			if !slices.ContainsFunc(p.typed, func(option string) bool { return strings.HasPrefix(option, "--"+name+"=") }) {

@@ -33,7 +33,8 @@ type program struct {
 	configPath, url, token, ca     string
 	target, profile, node, timeout string
 	session, agent                 string
-	sandboxed, json, fenced        bool
+	sandboxed, json                bool
+	fenced, forModel               bool
 	// typed are the global options of the line itself, not of the environment.
 	typed []string
 }
@@ -108,6 +109,7 @@ func (p *program) globalFlags() []cli.Flag {
 		toggle(&p.sandboxed, "sandboxed", "Act as a sandboxed session"),
 		toggle(&p.json, "json", "Print the HTTP API's JSON"),
 		toggle(&p.fenced, "fenced", "Print what a model should be given, with page content marked as untrusted", "SANDBOX_BROWSER_FENCED"),
+		toggle(&p.forModel, "for-model", "Use the defaults and limits that the tool has for a model. --fenced does too"),
 		text(&p.timeout, "timeout", "", "Time limit in `MS`, where --timeout-ms is not given"),
 		text(&p.url, "url", "URL", "Use the service at this http(s) `URL`, not this machine's. It goes before the command"),
 		text(&p.ca, "ca", "CA", "PEM `FILE` with the certificate of the service at --url, or its authority. Default: the system's authorities"),

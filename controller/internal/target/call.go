@@ -50,6 +50,7 @@ func Serve(ctx context.Context, call *Call, handler Handler) (action.Reply, erro
 
 // RunStep takes one step of a batch through the stages, and then to serve.
 func RunStep(ctx context.Context, batch *Call, request action.Request, serve Handler) (action.Reply, error) {
+	request.ForModel = batch.Request.ForModel
 	step := &Call{
 		Caller: batch.Caller, Request: request, Settings: batch.Settings, Files: batch.Files, Route: batch.Route,
 		Batch: batch, stages: batch.stages, serve: serve,
