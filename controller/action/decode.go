@@ -106,6 +106,9 @@ func kinds() []string { return namesOf(func(s *Spec) string { return s.Kind }) }
 
 func (d *decoder) request(spec *Spec, fields object, path string) (Request, error) {
 	var request Request
+	// Each request is judged by its own unused fields, however many earlier steps had.
+	earlier := d.ignored
+	d.ignored = nil
 	if err := d.fill(reflect.ValueOf(&request).Elem(), fields, path); err != nil {
 		return Request{}, err
 	}
@@ -119,7 +122,9 @@ func (d *decoder) request(spec *Spec, fields object, path string) (Request, erro
 	}
 	d.noteUnused(fields, path)
 	request.Params = params.Interface().(Params)
-	return request, nil
+	err := checkErasure(request, d.ignored, path)
+	d.ignored = append(earlier, d.ignored[:min(len(d.ignored), maxIgnored-len(earlier))]...)
+	return request, err
 }
 
 const maxIgnored = 10

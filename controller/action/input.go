@@ -9,11 +9,11 @@ var inputSpecs = []*Spec{
 	declare[Hover](Spec{Name: "hover", Help: "Move the mouse over an element", Kind: "hover", CLI: "hover <ref>", Example: "e5"}),
 	declare[ScrollIntoView](Spec{Name: "scrollIntoView", Help: "Scroll an element into view", Kind: "scrollIntoView", CLI: "scrollintoview <ref>", Example: "e5"}),
 	declare[Scroll](Spec{Name: "scroll", Help: "Turn the mouse wheel, over an element or the page", Kind: "scroll", CLI: "scroll [ref]", Example: "--delta-y 600"}),
-	declare[Select](Spec{Name: "select", Help: "Choose options by value or label", Kind: "select", CLI: "select <ref> <values...>", Example: "e7 Red Green"}),
+	declare[Select](Spec{Name: "select", Help: "Choose options by label or value", Kind: "select", CLI: "select <ref> <values...>", Example: "e7 Red Green"}),
 	declare[Drag](Spec{Name: "drag", Help: "Drag one element onto another, or to x and y", Kind: "drag", CLI: "drag <startRef> [endRef]", Example: "e5 e9"}),
 	declare[Fill](Spec{Name: "fill", Help: "Set several fields of a form", Kind: "fill", CLI: "fill", Example: `--fields '[{"ref":"e3","value":"Ada"}]'`}),
 	declare[Highlight](Spec{Name: "highlight", Help: "Outline an element for a moment", HTTP: "POST /highlight", CLI: "highlight <ref>", Example: "e5", readOnly: true}),
-	declare[Upload](Spec{Name: "upload", Help: "Give files to a file input, or to the next file chooser", Tool: "upload", HTTP: "POST /hooks/file-chooser", CLI: "upload <paths...>", Example: "report.pdf --ref e4", Timeout: transfer}),
+	declare[Upload](Spec{Name: "upload", Help: "Give files or a folder to a file input, a drop zone, or the next file chooser", Tool: "upload", HTTP: "POST /hooks/file-chooser", CLI: "upload <paths...>", Example: "report.pdf --ref e4", Timeout: transfer}),
 }
 
 // Click clicks the element that Ref or Selector names.
@@ -79,12 +79,12 @@ type Scroll struct {
 	DeltaY   float64 `json:"deltaY,omitempty" min:"-1000000" max:"1000000" help:"Pixels down"`
 }
 
-// Select chooses options of the select that Ref or Selector names.
+// Select chooses options of the list that Ref or Selector names. Values that is empty, and not nil, clears it.
 type Select struct {
 	Returns[*InputReply]
 	Ref      string   `json:"ref,omitempty" is:"ref" help:"Element's ref from a snapshot"`
 	Selector string   `json:"selector,omitempty" help:"CSS selector"`
-	Values   []string `json:"values" is:"required" help:"Options' values or labels"`
+	Values   []string `json:"values" is:"given" help:"Options' labels or values; [] clears"`
 }
 
 // Drag drags one element onto another. Each is named by a ref or a selector. With no end, X and Y say where to drop.
@@ -96,6 +96,16 @@ type Drag struct {
 	EndSelector   string   `json:"endSelector,omitempty" tool:"-" help:"Where to drop it, by CSS selector"`
 	X             *float64 `json:"x,omitempty" min:"0" help:"CSS pixels from the left"`
 	Y             *float64 `json:"y,omitempty" min:"0" help:"CSS pixels from the top"`
+	DelayMs       int      `json:"delayMs,omitempty" min:"0" max:"5000" help:"How long to hold it before it moves"`
+}
+
+// Pointer moves the mouse through Points, in CSS pixels of the viewport. The event down presses at the first, up
+// releases at the last, and drag does both. A button stays down from one call to the next.
+type Pointer struct {
+	Returns[*PageReply]
+	Event  string    `json:"event" is:"required" enum:"down,move,up,drag" help:"drag is down, move and up"`
+	Points []float64 `json:"points,omitempty" min:"0" max:"1000" help:"The mouse's path: x,y,x,y"`
+	Button string    `json:"button,omitempty" enum:"left,right,middle" help:"Mouse button"`
 }
 
 // FillField is one field of a [Fill].
@@ -103,7 +113,7 @@ type FillField struct {
 	Ref  string `json:"ref" is:"required,ref"`
 	Type string `json:"type,omitempty" tool:"-" max:"64"`
 	// Value is "true" or "false" for a checkbox or a radio button. JSON booleans and numbers are read as text.
-	Value string `json:"value"`
+	Value string `json:"value" is:"given"`
 }
 
 // Fill sets fields in order.
@@ -121,8 +131,8 @@ type Highlight struct {
 // Upload attaches files. With no Ref, InputRef or Element it arms the tab's next file chooser.
 type Upload struct {
 	Returns[*InputReply]
-	Paths    []string `json:"paths" is:"required,uploads" max:"256" help:"Files in the uploads folder"`
-	Ref      string   `json:"ref,omitempty" is:"ref" help:"Element to click, which opens a file chooser"`
+	Paths    []string `json:"paths" is:"required,uploads" max:"256" help:"Files or folders in the uploads folder"`
+	Ref      string   `json:"ref,omitempty" is:"ref" help:"Element that opens a file chooser, or a drop zone"`
 	InputRef string   `json:"inputRef,omitempty" is:"ref" help:"Ref of a file input"`
 	Element  string   `json:"element,omitempty" help:"CSS selector of a file input"`
 }
@@ -135,7 +145,23 @@ func (p Click) check() error          { return oneOf("ref", p.Ref, "selector", p
 func (p Type) check() error           { return oneOf("ref", p.Ref, "selector", p.Selector) }
 func (p Hover) check() error          { return oneOf("ref", p.Ref, "selector", p.Selector) }
 func (p ScrollIntoView) check() error { return Hover(p).check() }
-func (p Select) check() error         { return oneOf("ref", p.Ref, "selector", p.Selector) }
+
+func (p Select) check() error {
+	if p.Values == nil {
+		return Errorf(InvalidRequest, "values is required; an empty list clears")
+	}
+	return oneOf("ref", p.Ref, "selector", p.Selector)
+}
+
+func (p Pointer) check() error {
+	if len(p.Points)%2 != 0 {
+		return mustBe("points", "pairs of numbers: x, y, x, y")
+	}
+	if least := map[string]int{"down": 1, "move": 1, "drag": 2}[p.Event]; len(p.Points) < 2*least {
+		return Errorf(InvalidRequest, "points is required: %s takes at least %d numbers, as x, y, x, y", p.Event, 2*least)
+	}
+	return nil
+}
 
 func (p Scroll) check() error {
 	if p.DeltaX == 0 && p.DeltaY == 0 {

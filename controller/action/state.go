@@ -75,7 +75,7 @@ type SetStorage struct {
 	Returns[*PageReply]
 	Kind  string `json:"kind" is:"required" enum:"local,session" help:"Which storage"`
 	Key   string `json:"key" is:"required" help:"The key"`
-	Value string `json:"value" help:"The value"`
+	Value string `json:"value" is:"given" help:"The value"`
 }
 
 // ClearStorage empties the storage of the tab's origin.
