@@ -50,7 +50,7 @@ func (a *api) handler() http.Handler {
 	guarded.Handle(admin.RouteDiscard, adminserver.Perform(func(r *http.Request) error { return a.files.discardDownload(fileName(r)) }))
 	guarded.Handle(admin.RouteTicket, adminserver.Answer(a.ticket))
 	guarded.Handle(admin.RouteHandoff, adminserver.Receive(a.handoff))
-	a.control.guard.route(guarded)
+	a.control.guard.ledger.Route(guarded)
 
 	routes := http.NewServeMux()
 	routes.Handle("/", adminserver.RequireToken(a.token, guarded))

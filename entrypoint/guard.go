@@ -6,14 +6,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
 	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 	"github.com/sandboxbrowser/sandbox-browser/vnc"
@@ -30,11 +28,10 @@ var errNoControl = errors.New("the agent has control")
 // secretGuard keeps what a person types during a handoff from the agent. It lives here because no controller is connected
 // meanwhile, and none may be running.
 type secretGuard struct {
-	tools    devtools
-	log      *slog.Logger
-	ledger   *secret.Ledger
-	scripted *scriptedFile
-	open     atomic.Bool
+	tools  devtools
+	log    *slog.Logger
+	ledger *adminserver.Secrets
+	open   atomic.Bool
 
 	// mu serialises keys, answers and the end of a handoff, and guards the fields below.
 	mu      sync.Mutex
@@ -47,8 +44,7 @@ type secretGuard struct {
 }
 
 func newSecretGuard(tools devtools, profileVolume string, log *slog.Logger) *secretGuard {
-	ledger := &secret.Ledger{}
-	return &secretGuard{tools: tools, log: log, ledger: ledger, scripted: &scriptedFile{volume: profileVolume, ledger: ledger}}
+	return &secretGuard{tools: tools, log: log, ledger: &adminserver.Secrets{Dir: profileVolume}}
 }
 
 func (g *secretGuard) begin() { g.open.Store(true) }
@@ -177,26 +173,10 @@ func (g *secretGuard) reload(origins []string) error {
 		return err
 	}
 	g.ledger.NoteReload(origins)
-	if err := g.scripted.save(); err != nil {
+	if err := g.ledger.Save(); err != nil {
 		g.log.Warn("the next sandbox of this profile will ask for a reload again", "error", err)
 	}
 	return nil
-}
-
-// route adds what a controller asks of the ledger to the admin API.
-func (g *secretGuard) route(routes *http.ServeMux) {
-	routes.Handle(admin.RouteNoteScript, adminserver.Accept(func(note admin.ScriptNote) error { return g.noteScript(note.Origin) }))
-	routes.Handle(admin.RouteSecrets, adminserver.Answer(func(*http.Request) (secret.Record, error) { return g.ledger.Record(), nil }))
-	routes.Handle(admin.RouteLift, adminserver.Accept(func(lift admin.Lift) error {
-		g.ledger.Lift(lift.Origin, lift.SealedAt)
-		return nil
-	}))
-}
-
-// noteScript must succeed before the agent's script runs.
-func (g *secretGuard) noteScript(origin string) error {
-	g.ledger.NoteScript(origin)
-	return g.scripted.save()
 }
 
 // end returns once nothing that the person typed into a field for a secret is left in the agent's reach. It reports

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
-	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
 // newHandoffControl returns one whose Chromium does not answer, and what the relay was told.
@@ -22,7 +21,7 @@ func newHandoffControl() (*handoffControl, *[]bool) {
 	var shut []bool
 	refuse := func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no browser") }
 	return &handoffControl{
-		guard: &secretGuard{ledger: &secret.Ledger{}},
+		guard: &secretGuard{ledger: &adminserver.Secrets{}},
 		state: adminserver.NewState(admin.Status{}), tools: devtools{client: &http.Client{Transport: &http.Transport{DialContext: refuse}}},
 		suspendRelay: func(out bool) { shut = append(shut, out) }, saveLogins: func(context.Context) {},
 	}, &shut

@@ -136,7 +136,7 @@ func (c *container) start(ctx context.Context) (err error) {
 	}
 	userDataDir, err := openProfile(deadline, s, c.log)
 	if err == nil {
-		err = c.guard.scripted.load()
+		err = c.guard.ledger.Load()
 	}
 	if err != nil {
 		return err

@@ -23,13 +23,18 @@ const placeholderHost = "sandbox"
 // Client calls one sandbox's entrypoint. It is safe for concurrent use, and
 // sets no deadline: each call lasts as long as its context allows.
 type Client struct {
-	token     string
+	token     func() string
 	transport *http.Transport
 }
 
 // NewClient returns a client that reaches the admin port through dial, never
 // through a proxy from the environment.
 func NewClient(dial func(context.Context) (net.Conn, error), token string) *Client {
+	return NewClientFor(dial, func() string { return token })
+}
+
+// NewClientFor is NewClient for a browser that may be launched again, with another token.
+func NewClientFor(dial func(context.Context) (net.Conn, error), token func() string) *Client {
 	return &Client{token: token, transport: &http.Transport{
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		MaxIdleConnsPerHost: 4,
@@ -142,7 +147,7 @@ func (c *Client) newRequest(ctx context.Context, route string, query url.Values,
 	address := url.URL{Scheme: "http", Host: placeholderHost, Path: path, RawQuery: query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
 	if err == nil {
-		request.Header.Set("Authorization", "Bearer "+c.token)
+		request.Header.Set("Authorization", "Bearer "+c.token())
 	}
 	return request, err
 }

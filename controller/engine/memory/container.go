@@ -75,6 +75,7 @@ func adminRoutes(state *adminserver.State) http.Handler {
 		state.Update(func(status *admin.Status) { status.PolicyID = policy.ID })
 		return nil
 	}))
+	new(adminserver.Secrets).Route(routes)
 	refuse := func(code admin.Code) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			adminserver.WriteError(w, adminserver.Errorf(code, "an in-memory sandbox has no pages, files or screen"))

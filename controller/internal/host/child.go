@@ -49,7 +49,7 @@ func startChild(path, dataDir string, args []string, port int, reservation *os.F
 	cmd := exec.Command(path, args...)
 	cmd.Stderr, cmd.SysProcAttr = sink, detached()
 	cmd.Env = browserEnvironment(dataDir)
-	k, err := keeper.Start(cmd, port, reservation)
+	k, err := keeper.Start(cmd, port, keeper.Profile{UserDataDir: dataDir, TransferDir: transferDir(dataDir)}, reservation)
 	if err != nil {
 		stderr.Close()
 		return nil, err

@@ -20,7 +20,9 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/actions"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/keeper"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
@@ -38,6 +40,8 @@ type managed struct {
 	machine browsers.Machine
 	name    string
 	egress  *egress
+	// admin reaches the keeper of the active browser.
+	admin *admin.Client
 
 	lifetime context.Context
 	end      context.CancelFunc
@@ -68,6 +72,7 @@ func newManaged(env target.Env, machine browsers.Machine, p profile) *managed {
 		env: env, machine: machine, name: p.name, profile: p,
 		egress: newEgress(env, p.name), turn: make(chan struct{}, 1), unprotect: func() {},
 	}
+	m.admin = admin.NewClientFor(m.dialKeeper, func() string { return keeper.AdminToken(m.activeRecord().SocketPath) })
 	m.lifetime, m.end = context.WithCancel(context.Background())
 	return m
 }
@@ -298,6 +303,7 @@ func (m *managed) setActive(r record) {
 		m.unprotect = m.env.Ports.Add(r.Port)
 	}
 	previous()
+	m.admin.Close()
 }
 
 // driver returns the page driver. One lasts across launches, so that no tab's name or ref is used twice.
@@ -310,7 +316,8 @@ func (m *managed) driver() *browser.Browser {
 		}
 		pages = browser.New(browser.Options{
 			Handlers:     actions.Handlers,
-			Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true},
+			Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true},
+			Secrets:      browser.AdminSecrets{Admin: m.admin},
 			Dial:         m.dial,
 			Files:        browser.LocalFiles{Dir: dir, ProxyStarted: time.Now()},
 			Refusals:     func(context.Context) ([]netpolicy.Refusal, error) { return m.egress.proxy.Refusals(0), nil },

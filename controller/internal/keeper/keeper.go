@@ -47,15 +47,15 @@ func init() {
 	os.Exit(0)
 }
 
-// run takes the arguments that [Start] gives: the port, and the numbers of the files from and to the browser and of
-// the reservation, which it only holds.
+// run takes the arguments that [Start] gives: the port, the profile, and the numbers of the files from and to the
+// browser and of the reservation, which it only holds.
 func run(args []string) error {
-	if len(args) != 4 || os.Geteuid() != os.Getuid() {
+	if len(args) != 6 || os.Geteuid() != os.Getuid() {
 		return errors.New(processName + " is started by the controller, in a program that is not setuid")
 	}
 	var files [2]*os.File
 	for i := range files {
-		number, err := strconv.ParseUint(args[i+1], 10, 64)
+		number, err := strconv.ParseUint(args[i+3], 10, 64)
 		if err == nil {
 			files[i], err = inherited(uintptr(number))
 		}
@@ -75,7 +75,11 @@ func run(args []string) error {
 	}
 	h := newHub(toBrowser)
 	p := newPort(h, browserPath+"/"+rand.Text())
-	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 4 << 20}
+	handler, err := withAdmin(p, Profile{UserDataDir: args[1], TransferDir: args[2]})
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 4 << 20}
 	go server.Serve(netutil.LimitListener(listener, maxConnections)) //nolint:errcheck // It ends when the listener is closed.
 	go func() {
 		if h.call(context.Background(), "", "Browser.getVersion", nil, nil) == nil {

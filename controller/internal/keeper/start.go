@@ -41,7 +41,7 @@ type Outcome struct {
 
 // Start starts a keeper on a port of 127.0.0.1, and then the browser, whose arguments must ask for a debugging pipe.
 // Both get the browser's SysProcAttr, and either ends when the other does. The keeper holds reservation open.
-func Start(browser *exec.Cmd, port int, reservation *os.File) (*Process, error) {
+func Start(browser *exec.Cmd, port int, profile Profile, reservation *os.File) (*Process, error) {
 	var commands, answers struct{ read, write *os.File }
 	defer func() {
 		for _, end := range []*os.File{commands.read, commands.write, answers.read, answers.write} {
@@ -55,7 +55,7 @@ func Start(browser *exec.Cmd, port int, reservation *os.File) (*Process, error) 
 	if answers.read, answers.write, err = os.Pipe(); err != nil {
 		return nil, err
 	}
-	cmd := &exec.Cmd{Args: []string{processName, strconv.Itoa(port)}, SysProcAttr: new(*browser.SysProcAttr)}
+	cmd := &exec.Cmd{Args: []string{processName, strconv.Itoa(port), profile.UserDataDir, profile.TransferDir}, SysProcAttr: new(*browser.SysProcAttr)}
 	p, err := start(cmd, answers.read, commands.write, reservation)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrFailed, err)

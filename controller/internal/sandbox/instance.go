@@ -115,7 +115,7 @@ func newInstance(env target.Env, workers *workers, e engine.Engine, c engine.Con
 		Files:        pageFiles{inst},
 		Refusals:     refusals.list,
 		Explain:      refusals.explain,
-		Secrets:      pageSecrets{inst},
+		Secrets:      browser.AdminSecrets{Admin: inst.admin},
 		FollowAgent:  true,
 		Log:          env.Log.With("sandbox", c.Name),
 	})
