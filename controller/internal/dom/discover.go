@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
@@ -33,15 +34,24 @@ type closedRootCount struct {
 
 func (r *closedRootCount) candidates() int { return r.Candidates }
 
-// read is call for a function that only reads. It calls again for as long as that uncovers closed shadow roots.
+// read is call for a function that only reads. It calls again for as long as that uncovers closed shadow roots or code editors.
 func (d *document) read(ctx context.Context, result interface{ candidates() int }, name string, args ...any) error {
 	for depth := 0; ; depth++ {
-		if err := d.call(ctx, result, name, args...); err != nil || result.candidates() == 0 || depth == maxClosedDepth {
+		linked := d.editorsLinked
+		// Decoding keeps what the last answer had and this one leaves out.
+		reflect.ValueOf(result).Elem().SetZero()
+		if err := d.call(ctx, result, name, args...); err != nil || depth == maxClosedDepth {
 			return err
 		}
-		roots, err := d.closedRoots(ctx)
-		if err != nil || len(roots) == 0 {
-			return err
+		var roots []int64
+		if result.candidates() > 0 {
+			var err error
+			if roots, err = d.closedRoots(ctx); err != nil {
+				return err
+			}
+		}
+		if len(roots) == 0 && linked == d.editorsLinked {
+			return nil
 		}
 		if err := d.passNodes(ctx, "addClosedRoots", roots); err != nil {
 			return err

@@ -62,6 +62,8 @@ type document struct {
 	numbers map[int]int64
 	// listening holds the listeners that the script has been told of.
 	listening map[listener]bool
+	// editorsLinked counts the code editors that linkEditors has been given.
+	editorsLinked int
 	// listed holds the refs of recent snapshots, by their options, so that the next can mark what is new.
 	listed map[action.Snapshot]map[int64]bool
 }
@@ -199,14 +201,18 @@ func (d *document) finish(ctx context.Context, pending *cdp.Pending, result any)
 		return err
 	}
 	answer := struct {
-		Value   any      `json:"value"`
-		Refusal *refusal `json:"refusal"`
+		Value   any         `json:"value"`
+		Refusal *refusal    `json:"refusal"`
+		Editors *editorsMet `json:"editors"`
 	}{Value: result}
 	if err := cdp.Decode([]byte(reply.Result.Value), &answer); err != nil {
 		return fmt.Errorf("reading the page script's answer: %w", err)
 	}
 	if answer.Refusal != nil {
 		return answer.Refusal
+	}
+	if answer.Editors != nil {
+		return d.linkEditors(ctx, *answer.Editors)
 	}
 	return nil
 }

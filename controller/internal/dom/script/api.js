@@ -37,7 +37,7 @@ const calls = {
     if (!root) return { text: '' };
     if (is(root, 'input, textarea')) return { text: isSecret(root) ? '' : root.value.slice(0, max + 1) };
     const candidates = new ClosedRootCandidates();
-    const { text, frames } = readText(root, max, false, candidates);
+    const { text, frames } = readText(root, max, { as: 'text', candidates });
     return { text, frames: frames.map((frame) => register(frame).id), candidates: queueCandidates(candidates) };
   },
   hovered: () => !guard || guard.seen.hovered,
@@ -55,7 +55,9 @@ const api = {
   /** @param {string} name @param {string} args */
   call(name, args) {
     clearCallCaches();
-    const answer = (/** @type {unknown} */ value) => JSON.stringify({ value });
+    const answer = (/** @type {unknown} */ value) => JSON.stringify({
+      value, editors: editorsToLink.length ? { event: EDITOR_EVENT, ids: editorsToLink.splice(0) } : undefined,
+    });
     try {
       const value = calls[name](...JSON.parse(args));
       return value instanceof Promise ? value.then(answer, refusalOf) : answer(value);

@@ -37,25 +37,7 @@ function valueOf(el, role) {
   if (el instanceof HTMLInputElement && el.type === 'file') return [...el.files].map((file) => file.name).join(', ');
   if (!FIELD_ROLES.has(role) || role === 'listbox') return '';
   if (el instanceof HTMLInputElement) return el.value;
-  if (el instanceof HTMLTextAreaElement) {
-    const editor = editorAround(el);
-    return editor ? readText(editor, MAX_VALUE * 50, true).text : el.value;
-  }
-  return readText(el, MAX_VALUE * 50, true).text;
-}
-
-/**
- * Code editors take the keyboard through a textarea that they hide, and draw the text themselves.
- * @param {any} el @returns {any} The editor that el serves in this way, if any.
- */
-function editorAround(el) {
-  const parent = el instanceof HTMLTextAreaElement && hasBox(el) && parentOf(el);
-  if (!parent) return null;
-  const style = getComputedStyle(el);
-  const clipped = parent.clientHeight <= 1 && getComputedStyle(parent).overflow === 'hidden';
-  if (style.position !== 'absolute' || !(clipped || style.opacity === '0' || el.offsetWidth <= 2)) return null;
-  const editor = closest(parent, (each) => each.clientHeight > 8 && each.clientWidth > 8);
-  return editor === document.body || editor === document.documentElement ? null : editor;
+  return editorText(el)?.text ?? (el instanceof HTMLTextAreaElement ? el.value : readText(el, MAX_VALUE * 50, { as: 'value' }).text);
 }
 
 /** @param {any} el */

@@ -11,7 +11,8 @@ const NO_TEXT_INSIDE = new Set([...NEVER_CONTENT, 'canvas', 'video', 'audio', 'd
  * @param {ClosedRootCandidates} [candidates]
  * @returns {{text: string, frames: Element[]}}
  */
-function readText(root, max, asValue, candidates) {
+function readText(root, max, { as, candidates }) {
+  const asValue = as !== 'text';
   /** @type {Element[]} */ const frames = [];
   /** @type {string[]} */ const parts = [];
   let length = 0;
@@ -36,7 +37,7 @@ function readText(root, max, asValue, candidates) {
     const tag = tagOf(el);
     if (tag === 'br') return void (gap = gap.startsWith('\n') ? '\n\n' : '\n');
     if (NO_TEXT_INSIDE.has(tag) || !isRendered(el)) return;
-    if (asValue && depth && attr(el, 'aria-hidden') === 'true') return;
+    if (as === 'value' && depth && attr(el, 'aria-hidden') === 'true') return;
     candidates?.consider(el, tag);
     const style = getComputedStyle(el);
     const display = style.display;

@@ -286,7 +286,7 @@ class Walk {
       item.name = only.text;
       item.children = [];
     } else if (this.options.interactive) {
-      item.name = shorten(collapseSpaces(readText(item.source, 200, true).text), 80);
+      item.name = shorten(collapseSpaces(readText(item.source, 200, { as: 'value' }).text), 80);
     }
     if (item.ownName !== null) item.ownName = '';
   }
