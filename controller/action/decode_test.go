@@ -55,7 +55,7 @@ func TestBadInputNamesTheFieldAndWhatIsAllowed(t *testing.T) {
 		code action.Code
 		want string
 	}{
-		{`{}`, action.KindRequired, "kind must be one of: close, click"},
+		{`{}`, action.KindRequired, "kind must be one of: close, back"},
 		{`[]`, action.InvalidRequest, "must be a JSON object"},
 		{`{"kind":"click"} x`, action.InvalidRequest, "not valid JSON"},
 		{`{"kind":"click"}`, action.InvalidRequest, "ref or selector is required"},

@@ -7,6 +7,9 @@ var tabSpecs = []*Spec{
 	declare[Close](Spec{Name: "close", Help: "Close a tab", Tool: "close", Kind: "close", HTTP: "DELETE /tabs/{targetId}", CLI: "close [targetId]", Example: "t2"}),
 	declare[TabAction](Spec{Name: "tabAction", Help: "List, add, label, select or close a tab by its position", HTTP: "POST /tabs/action"}),
 	declare[Navigate](Spec{Name: "navigate", Help: "Load a URL in a tab", Tool: "navigate", HTTP: "POST /navigate", CLI: "navigate <url>", Example: "https://example.com", Timeout: waiting}),
+	declare[Back](Spec{Name: "back", Help: "Go to the tab's previous page", Kind: "back", CLI: "back", Timeout: waiting}),
+	declare[Forward](Spec{Name: "forward", Help: "Go to the tab's next page", Kind: "forward", CLI: "forward", Timeout: waiting}),
+	declare[Reload](Spec{Name: "reload", Help: "Load the tab's page again", Kind: "reload", CLI: "reload", Timeout: waiting}),
 }
 
 // Tabs lists the tabs. It does not start a browser.
@@ -48,6 +51,15 @@ func (n Navigate) forTool() Params {
 	n.Snapshot = true
 	return n
 }
+
+// Back goes one step back in the tab's history.
+type Back struct{ Returns[*NavigateReply] }
+
+// Forward goes one step forward in the tab's history.
+type Forward struct{ Returns[*NavigateReply] }
+
+// Reload loads the tab's page again, unless that would send a form a second time.
+type Reload struct{ Returns[*NavigateReply] }
 
 // Tab describes a tab.
 type Tab struct {

@@ -25,6 +25,15 @@ func init() {
 	handle(browser.Navigating, func(ctx context.Context, tab browser.Navigation, p action.Navigate) (*action.NavigateReply, error) {
 		return tab.Navigate(ctx, p)
 	})
+	handle(browser.Navigating, func(ctx context.Context, tab browser.Navigation, _ action.Back) (*action.NavigateReply, error) {
+		return tab.Back(ctx)
+	})
+	handle(browser.Navigating, func(ctx context.Context, tab browser.Navigation, _ action.Forward) (*action.NavigateReply, error) {
+		return tab.Forward(ctx)
+	})
+	handle(browser.Navigating, func(ctx context.Context, tab browser.Navigation, _ action.Reload) (*action.NavigateReply, error) {
+		return tab.Reload(ctx)
+	})
 	handle(browser.Direct, func(ctx context.Context, dialogs browser.Dialogs, p action.Dialog) (*action.PageReply, error) {
 		return done(dialogs.Answer(ctx, p))
 	})

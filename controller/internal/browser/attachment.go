@@ -42,6 +42,8 @@ type attachment struct {
 	remote   map[protocol.FrameID]*remoteFrame
 	inFlight map[network.RequestID]*request
 	document document
+	// movedAt is when the main frame last arrived somewhere, in its document or in another.
+	movedAt time.Time
 	// announced is set once the page has reported a navigation, and so its URL.
 	announced bool
 	// watched is set once the main frame's document has watchScript.

@@ -72,6 +72,8 @@ type document struct {
 	committedAt    time.Time // zero for the one that we found there
 	parsed, loaded bool
 	status         int
+	// method is that of its request. It is empty if we did not see that, or if the answer to a form has moved since.
+	method string
 	// unreachable marks the browser's own error page, and failure is the network's reason for it.
 	unreachable bool
 	failure     string
@@ -122,6 +124,11 @@ func (a *attachment) watchLoadingLocked(s *cdp.Session) {
 		// A page may also rewrite its URL on its way out.
 		if f.phase == requested && (f.wanted == "" || f.wanted == clip(e.URL, maxLoggedURLBytes)) {
 			f.enter(idle)
+		}
+		if f == a.main {
+			if a.movedAt = time.Now(); a.document.method == http.MethodPost {
+				a.document.method = ""
+			}
 		}
 		if url := clip(e.URL, maxURLBytes); f == a.main && url != a.tab.url {
 			a.tab.url, a.tab.navigated, a.announced = url, true, true
@@ -214,10 +221,10 @@ func (a *attachment) committedLocked(e *cdppage.EventFrameNavigated) {
 	t := a.tab
 	t.url = clip(cmp.Or(e.Frame.UnreachableURL, e.Frame.URL+e.Frame.URLFragment), maxURLBytes)
 	t.navigated, t.crashed, t.unresponsive = true, false, false
-	a.announced, a.watched = true, !restored
+	a.announced, a.watched, a.movedAt = true, !restored, time.Now()
 	a.document = document{committedAt: time.Now(), parsed: restored, loaded: restored, unreachable: e.Frame.UnreachableURL != ""}
 	if q := f.request; q != nil && q.loader == e.Frame.LoaderID {
-		a.document.status, a.document.failure = q.Status, q.FailureText
+		a.document.status, a.document.failure, a.document.method = q.Status, q.FailureText, q.Method
 	}
 	if a.document.unreachable {
 		a.document.failure = cmp.Or(a.document.failure, unseenFailure)

@@ -162,6 +162,10 @@ func (r Navigation) failure(ctx context.Context) *action.Error {
 
 func loadAdvice(failure string) string {
 	switch {
+	case strings.Contains(failure, "CACHE_MISS"):
+		return "it was the answer to a form, which is not sent again; go back further and submit it, or navigate"
+	case strings.Contains(failure, "CLIENT_AUTH") || strings.Contains(failure, "CERTIFICATE_REQUIRED"):
+		return "the site asks for a client certificate, and none was given; a person must open it in a browser that has one"
 	case strings.Contains(failure, "CERT") || strings.Contains(failure, "SSL"):
 		return "the site's certificate or TLS set-up is not trusted; check the host name, and whether it serves plain http"
 	case strings.Contains(failure, "AUTH"):

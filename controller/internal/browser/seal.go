@@ -137,7 +137,7 @@ func (r scriptRunner) sealedErrorLocked(holders *secret.Holders) error {
 	}
 	const sealed = "the script did not run: a person typed a password or a code on this site, and "
 	if holders.Documents != nil {
-		return action.Errorf(action.Forbidden, sealed+"a page that could have seen it is still open. Other actions work. To run script, first close each of these tabs, or navigate it to any page (its own address will do, without a # part): %s", names(holders.Documents))
+		return action.Errorf(action.Forbidden, sealed+"a page that could have seen it is still open. Other actions work. To run script, first reload, navigate or close each of these tabs: %s", names(holders.Documents))
 	}
 	return action.Errorf(action.Forbidden, sealed+"the site has stored it. Other actions work. To run script, first overwrite or clear the storage key or cookie whose value shows as %s in: %s", secret.Hidden, names(holders.Storage))
 }

@@ -170,11 +170,11 @@ func TestADocumentThatHoldsASecret(t *testing.T) {
 			begin(t)
 			tab := d.OpenHTML(t, `<form method=`+method+` action="`+site.Page("Wrong")+`"><button>Go</button></form>`)
 			enter(t, tab, "")
-			answer := tab.Act(t, action.Click{Selector: "button"}).URL
+			tab.Do(t, action.Click{Selector: "button"})
 			book.kept.Release(secret.Time(time.Now().UnixMilli()))
 			cutConnection(t, d)
-			tab.FailWith(t, action.Evaluate{Fn: "1"}, action.Forbidden)
-			tab.Do(t, action.Navigate{URL: answer})
+			tab.FailWith(t, action.Evaluate{Fn: "1"}, action.Forbidden, "reload")
+			tab.Do(t, action.Reload{})
 			tab.Expect(t, "1", "1")
 			tab.Do(t, action.Close{})
 		}
