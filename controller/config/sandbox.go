@@ -82,14 +82,18 @@ type SandboxBrowser struct {
 	Engine          Engine `key:"engine"`
 	ChromiumSandbox bool   `key:"chromiumSandbox"`
 	Persist         bool   `key:"persist"`
-	WarmPool        int    `key:"warmPool"`
-	MaxSandboxes    int    `key:"maxSandboxes"`
+	// WarmPool is the number of sandboxes to keep started, or WarmOnDemand.
+	WarmPool     int `key:"warmPool"`
+	MaxSandboxes int `key:"maxSandboxes"`
 	// HandoffTimeoutMs is how long an abandoned handoff lasts.
 	HandoffTimeoutMs int        `key:"handoffTimeoutMs"`
 	UpstreamProxy    URL        `key:"upstreamProxy"`
 	Containerd       Containerd `key:"containerd"`
 	Kubernetes       Kubernetes `key:"kubernetes"`
 }
+
+// WarmOnDemand keeps one sandbox started, only while new sessions come one after another.
+const WarmOnDemand = -1
 
 // Containerd configures that engine. Empty fields take the engine's defaults.
 type Containerd struct {
@@ -181,6 +185,7 @@ func defaultSandbox() Sandbox {
 			AutoStartTimeoutMs: 12_000,
 			Engine:             EngineDocker,
 			ChromiumSandbox:    true,
+			WarmPool:           WarmOnDemand,
 			MaxSandboxes:       32,
 			HandoffTimeoutMs:   600_000,
 		},

@@ -264,8 +264,8 @@ func (c *checker) sandboxBrowser(key string, b SandboxBrowser) {
 	between(c, key+".handoffTimeoutMs", b.HandoffTimeoutMs, 1, 86_400_000)
 	c.name(key+".engine", string(b.Engine))
 	between(c, key+".maxSandboxes", b.MaxSandboxes, 1, 100_000)
-	if b.WarmPool < 0 || b.WarmPool > max(b.MaxSandboxes, 0) {
-		c.fail(key+".warmPool", "is %d; it must be from 0 to maxSandboxes, which is %d", b.WarmPool, b.MaxSandboxes)
+	if b.WarmPool < WarmOnDemand || b.WarmPool > max(b.MaxSandboxes, 0) {
+		c.fail(key+".warmPool", "is %d; it must be from 0 to maxSandboxes, which is %d, or be left out", b.WarmPool, b.MaxSandboxes)
 	}
 	c.proxy(key+".upstreamProxy", b.UpstreamProxy)
 	if subnet := b.Containerd.Subnet; subnet != "" {

@@ -36,6 +36,7 @@ func simulate(t *testing.T, test func(*world)) {
 		w.settings.Service.Owner = "test"
 		w.sandbox.Mode, w.sandbox.Scope = config.ModeAll, config.ScopeSession
 		w.sandbox.Browser.Enabled, w.sandbox.Browser.Engine = new(true), memory.Name
+		w.sandbox.Browser.WarmPool = 0
 		test(w)
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller"
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 )
 
@@ -67,6 +68,34 @@ func TestThePoolServesRefillsAndIsRemovedOnClose(t *testing.T) {
 		}
 		w.must(r.Close())
 		w.expectOnly(taken)
+	})
+}
+
+func TestASpareIsStartedOnlyWhileSessionsKeepComing(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.sandbox.Browser.WarmPool = config.Default().Agents.Defaults.Sandbox.Browser.WarmPool
+		r := w.newReplica()
+		first := r.start("a")
+		w.pass(2 * time.Minute)
+		w.expectOnly(first)
+
+		second := r.start("b")
+		w.newReplica() // It has seen no session, and must leave the spare alone.
+		w.pass(2 * time.Minute)
+		before := w.names()
+		third := r.start("c")
+		if w.pass(time.Minute); len(before) != 3 || !slices.Contains(before, third) || len(w.names()) != 4 {
+			w.Fatalf("there were %q, the third session got %s, and now there are %q", before, third, w.names())
+		}
+		w.pass(6 * time.Minute)
+		w.expectOnly(first, second, third)
+
+		r.start("d")
+		r.start("e")
+		_, err := r.Do(w.Context(), action.Caller{Operator: true}, action.Request{Params: action.RemoveSandbox{All: true}})
+		w.must(err)
+		w.pass(time.Minute)
+		w.expectOnly()
 	})
 }
 

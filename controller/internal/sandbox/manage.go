@@ -27,6 +27,7 @@ type manager struct {
 	finder   *finder
 	remover  *remover
 	pruner   *pruner
+	spares   *spares
 }
 
 // containerOrVolume is one row of the list: a container, or a lasting profile that has none.
@@ -127,6 +128,9 @@ func (m *manager) prune(ctx context.Context, call *target.Call) (action.Reply, e
 func (m *manager) remove(ctx context.Context, call *target.Call, params action.RemoveSandbox) (action.Reply, error) {
 	if params.All && params.Name != "" {
 		return nil, action.Errorf(action.InvalidRequest, "give a name or all, not both")
+	}
+	if params.All {
+		m.spares.takeWanted() // Or one would appear afterwards.
 	}
 	rows, err := m.inventory(ctx, call)
 	if err != nil {

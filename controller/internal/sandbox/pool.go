@@ -27,6 +27,7 @@ type pool struct {
 	finder   *finder
 	creator  *creator
 	remover  *remover
+	spares   *spares
 	wake     wakeup
 	log      *slog.Logger
 }
@@ -61,7 +62,7 @@ func poolPlans(ctx context.Context, engines *engineSet, settings *config.Setting
 	for _, agent := range agentsOf(settings) {
 		browser := settings.SandboxFor(agent).Browser
 		// There is no pool with persist, since a volume cannot be added to a running container.
-		if browser.WarmPool == 0 || browser.Persist || browser.Enabled != nil && !*browser.Enabled {
+		if browser.WarmPool <= 0 || browser.Persist || browser.Enabled != nil && !*browser.Enabled {
 			continue
 		}
 		if p, err := makePlan(ctx, engines, settings, scope{agent: agent}); err != nil {
@@ -77,6 +78,12 @@ func poolPlans(ctx context.Context, engines *engineSet, settings *config.Setting
 func (pl *pool) refill(ctx context.Context) error {
 	settings := pl.settings.Snapshot()
 	plans, failure := poolPlans(ctx, pl.engines, settings.Settings)
+	for _, agent := range pl.spares.takeWanted() {
+		// Why no plan can be made is for the next session to hear.
+		if p, err := makePlan(ctx, pl.engines, settings.Settings, scope{agent: agent}); err == nil && wantsSpare(p) && plans[p.hash] == nil {
+			p.Browser.WarmPool, plans[p.hash] = 1, p
+		}
+	}
 	for _, p := range plans {
 		for pl.settings.Snapshot().Version == settings.Version {
 			added, err := pl.addOneOrTrim(ctx, p)

@@ -37,6 +37,7 @@ type provisioner struct {
 	policies *policies
 	crlSets  *crlSets
 	notices  *notices
+	spares   *spares
 	started  func(action.Target, time.Duration)
 }
 
@@ -137,6 +138,7 @@ func (pr *provisioner) provisionOnce(ctx context.Context, s scope, mayStart bool
 	}
 	if isNew {
 		inst.usedHere.Store(true)
+		pr.spares.noteStart(p, s)
 		pr.started(action.Sandbox, time.Since(began))
 	}
 	if planErr == nil {

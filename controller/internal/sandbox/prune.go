@@ -134,7 +134,7 @@ func (p *sweepPass) checkRunning(ctx context.Context, inst *instance) (removed b
 	}
 	s := inst.scope()
 	if s.isPool() {
-		if p.pools[inst.container.Labels[planLabel]] == nil && p.poolsErr == nil {
+		if p.pools[inst.container.Labels[planLabel]] == nil && p.poolsErr == nil && !p.isFreshSpare(ctx, inst.container) {
 			return p.removeUnderLock(ctx, s, func() (bool, error) { return p.remover.retireUnclaimed(ctx, inst) })
 		}
 		return false, inst.touch(ctx) // This renews its lease.
@@ -149,6 +149,13 @@ func (p *sweepPass) checkRunning(ctx context.Context, inst *instance) (removed b
 		inst.usage.unreported.send() // Other controllers must see that a long call is still going on.
 	}
 	return false, p.policies.push(ctx, inst)
+}
+
+func (p *sweepPass) isFreshSpare(ctx context.Context, c engine.Container) bool {
+	return time.Since(c.Created) < spareLife && slices.ContainsFunc(agentsOf(p.snapshot.Settings), func(agent string) bool {
+		plan := p.plans.of(ctx, scope{agent: agent})
+		return plan != nil && wantsSpare(plan) && plan.matches(c)
+	})
 }
 
 // removeUnderLock waits for its turn before it takes the lock, so that no call waits for another scope's removal.

@@ -51,13 +51,14 @@ func New(env target.Env, offered []engine.Engine) *Target {
 	crlSets := &crlSets{settings, env.Revocation, workers, log}
 	capacity := &capacity{registry: registry, wakePruner: wakePruner, reserved: map[string]scope{}}
 	creator := &creator{engines, registry, capacity, remover, log, semaphore.NewWeighted(2 * int64(runtime.NumCPU()))}
-	provisioner := &provisioner{settings, workers, engines, registry, finder, creator, remover, policies, crlSets, notices, env.Started}
+	spares := &spares{wakePool: wakePool, wantedBy: map[string]bool{}}
+	provisioner := &provisioner{settings, workers, engines, registry, finder, creator, remover, policies, crlSets, notices, spares, env.Started}
 	actions := &browserActions{provisioner, notices, workers}
 	pruner := &pruner{settings, engines, registry, remover, policies, notices, wakePruner, wakePool, log}
 	t := &Target{
 		workers: workers, registry: registry, remover: remover, policies: policies, pruner: pruner, actions: actions,
-		pool:    &pool{settings, engines, finder, creator, remover, wakePool, log},
-		manager: &manager{engines, registry, finder, remover, pruner},
+		pool:    &pool{settings, engines, finder, creator, remover, spares, wakePool, log},
+		manager: &manager{engines, registry, finder, remover, pruner, spares},
 		viewer:  &viewer{settings, engines, registry, provisioner, env.PublicURL, rate.NewLimiter(5, 20)},
 		doctor:  &diagnostics{engines, provisioner, remover, crlSets},
 	}

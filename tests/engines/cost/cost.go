@@ -33,7 +33,7 @@ func Measure(b *testing.B, e engine.Engine, image, host string) {
 	settings.StateDir, settings.Service.Files.Dir = b.TempDir(), b.TempDir()
 	settings.Browser.SSRFPolicy.AllowedHostnames = []string{host}
 	sandbox := &settings.Agents.Defaults.Sandbox
-	sandbox.Mode, sandbox.Scope = config.ModeAll, config.ScopeSession
+	sandbox.Mode, sandbox.Scope, sandbox.Browser.WarmPool = config.ModeAll, config.ScopeSession, 0
 	sandbox.Browser.Enabled, sandbox.Browser.Engine, sandbox.Browser.Image = new(true), config.Engine(e.Name()), image
 	sandbox.Browser.AutoStartTimeoutMs = 120_000
 	c, err := controller.New(controller.Options{Settings: settings, Engines: []engine.Engine{e}, Log: slog.New(slog.DiscardHandler)})

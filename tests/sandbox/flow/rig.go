@@ -95,7 +95,7 @@ func (r *Rig) Start(changes ...Change) *Controller {
 	sandbox := &settings.Agents.Defaults.Sandbox
 	sandbox.Mode, sandbox.Scope = config.ModeAll, config.ScopeSession
 	sandbox.Browser.Enabled, sandbox.Browser.Engine, sandbox.Browser.Image = new(true), config.Engine(e.Name()), r.config.Image
-	sandbox.Browser.AutoStartTimeoutMs = int(patience.Milliseconds())
+	sandbox.Browser.AutoStartTimeoutMs, sandbox.Browser.WarmPool = int(patience.Milliseconds()), 0
 	if r.config.Configure != nil {
 		r.config.Configure(settings)
 	}
