@@ -17,11 +17,18 @@ func init() { handle(browser.Reading, printPDF) }
 // printPDF streams the file over CDP, so it works wherever the browser runs.
 func printPDF(ctx context.Context, page browser.Page, _ action.PDF) (*action.PDFReply, error) {
 	s := page.Session()
-	printed, err := cdp.Call(ctx, s, cdppage.PrintToPDF, cdppage.PrintToPDFParams{
-		PrintBackground: new(true), PreferCSSPageSize: new(true), TransferMode: "ReturnAsStream",
+	var printed cdppage.PrintToPDFResult
+	notes, err := page.Content().Print(ctx, page.AwaitLoads, func() (err error) {
+		printed, err = cdp.Call(ctx, s, cdppage.PrintToPDF, cdppage.PrintToPDFParams{
+			PrintBackground: new(true), PreferCSSPageSize: new(true), TransferMode: "ReturnAsStream",
+		})
+		return err
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, note := range notes {
+		page.Call.Note("%s", note)
 	}
 	defer cdp.Post(s, cdpio.Close, cdpio.CloseParams{Handle: printed.Stream})
 	saved, err := page.Call.Files.SaveMedia("pdf", &stream{read: func() (cdpio.ReadResult, error) {

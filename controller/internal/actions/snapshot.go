@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
 )
 
 func init() {
@@ -35,7 +36,7 @@ func snapshot(ctx context.Context, page browser.Page, p action.Snapshot) (*actio
 }
 
 func screenshot(ctx context.Context, page browser.Page, p action.Screenshot) (*action.ScreenshotReply, error) {
-	picture, err := page.Content().Screenshot(ctx, p)
+	picture, err := page.Content().Screenshot(ctx, p, dom.PictureOptions{AwaitLoads: page.AwaitLoads})
 	if err != nil {
 		return nil, err
 	}

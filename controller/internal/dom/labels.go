@@ -1,13 +1,10 @@
 package dom
 
 import (
-	"bytes"
 	"context"
 	"image"
 	"image/color"
 	"image/draw"
-	"image/jpeg"
-	"image/png"
 	"math"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -73,12 +70,8 @@ var (
 	labelPaper = image.White
 )
 
-// drawLabels outlines each label's box and writes its ref beside it. scale is picture pixels to the CSS pixel.
-func (p *Picture) drawLabels(labels []label, scale float64) error {
-	source, format, err := image.Decode(bytes.NewReader(p.Data))
-	if err != nil {
-		return err
-	}
+// drawLabels returns a copy of source with each label's box outlined and its ref beside it. scale is pixels to the CSS pixel.
+func (p *Picture) drawLabels(source image.Image, labels []label, scale float64) *image.RGBA {
 	canvas := image.NewRGBA(source.Bounds())
 	draw.Draw(canvas, canvas.Rect, source, image.Point{}, draw.Src)
 	fill := func(r image.Rectangle, with image.Image) { draw.Draw(canvas, r, with, image.Point{}, draw.Src) }
@@ -110,15 +103,7 @@ func (p *Picture) drawLabels(labels []label, scale float64) error {
 			}
 		}
 	}
-
-	var out bytes.Buffer
-	if format == "jpeg" {
-		err = jpeg.Encode(&out, canvas, &jpeg.Options{Quality: jpegQuality})
-	} else {
-		err = (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&out, canvas)
-	}
-	p.Data = out.Bytes()
-	return err
+	return canvas
 }
 
 // placeTag returns the place at a box's edge where a tag hides the least of other boxes and tags.

@@ -6,7 +6,11 @@ import (
 	"context"
 	"fmt"
 	"image"
+	"image/jpeg"
+	"image/png"
 	"math"
+
+	"golang.org/x/image/draw"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 )
@@ -29,12 +33,17 @@ type Picture struct {
 	Reply *action.ScreenshotReply
 }
 
+// PictureOptions are what a screenshot needs besides its parameters.
+type PictureOptions struct {
+	// MaxBytes is zero for the usual limit.
+	MaxBytes   int
+	AwaitLoads AwaitLoads
+}
+
 // view is the answer of view in script/geometry.js.
 type view struct {
 	Scroll  point      `json:"scroll"`
 	Visible action.Box `json:"visible"`
-	Page    action.Box `json:"page"`
-	Density float64    `json:"density"`
 }
 
 func (p *Page) view(ctx context.Context) (v view, err error) {
@@ -53,125 +62,189 @@ func (d *document) measure(ctx context.Context, ids []int, onScreen bool) (boxes
 	return boxes, err
 }
 
-// Screenshot takes a picture of the viewport, the whole page or an element.
-func (p *Page) Screenshot(ctx context.Context, params action.Screenshot) (*Picture, error) {
-	area, v, err := p.areaOf(ctx, params)
+// Screenshot takes a picture of the viewport, the whole page or an element. It leaves the page as it was.
+func (p *Page) Screenshot(ctx context.Context, params action.Screenshot, options PictureOptions) (*Picture, error) {
+	picture := &Picture{Extension: ".png", Reply: &action.ScreenshotReply{}}
+	format, limit := cmp.Or(params.Type, "png"), cmp.Or(options.MaxBytes, maxPictureBytes)
+	var c *collage
+	var err error
+	switch {
+	case params.FullPage:
+		err = p.readTop(ctx, func(top *document) (err error) {
+			c, picture.Notes, err = p.collectPage(ctx, top, params.Labels, options.AwaitLoads)
+			return err
+		})
+		err = explain(err, locator{selector: "html"})
+	case params.Ref != "" || params.Element != "":
+		err = p.withElement(ctx, locator{ref: params.Ref, selector: params.Element, first: true}, func(el element) (err error) {
+			if err := el.call(ctx, nil, "checkSubject"); err != nil {
+				return err
+			}
+			t := newTour(options.AwaitLoads)
+			defer t.end(ctx)
+			c, err = p.collect(ctx, t, subject{doc: el.doc, ID: el.ID}, 0, maxCapturedSide, params.Labels)
+			picture.Notes = t.notes(0)
+			return err
+		})
+	default:
+		c, err = p.collectViewport(ctx, format, params.Labels)
+	}
 	if err != nil {
 		return nil, err
 	}
-	picture := &Picture{Extension: ".png", Reply: &action.ScreenshotReply{}}
-	if area.Width > maxCapturedSide || area.Height > maxCapturedSide {
-		whole := area
-		area.Width, area.Height = min(area.Width, maxCapturedSide), min(area.Height, maxCapturedSide)
-		if params.FullPage {
-			// Starting where the page is scrolled to lets a caller reach all of it.
-			area.Y = min(v.Visible.Y, whole.Height-area.Height)
-		}
-		picture.Notes = append(picture.Notes, fmt.Sprintf("The picture is cut: it shows %.0f by %.0f CSS pixels of %.0f by %.0f, from y=%.0f. Scroll and take another for the rest.",
-			area.Width, area.Height, whole.Width, whole.Height, area.Y-whole.Y))
-		picture.Reply.Truncated = true
+	if err := picture.render(c, params, format, limit); err != nil {
+		return nil, err
 	}
-
-	var labels []label
-	if params.Labels {
-		if labels, err = p.labelsIn(ctx, area, v, picture.Reply); err != nil {
-			return nil, err
-		}
-	}
-	format := cmp.Or(params.Type, "png")
-	for {
-		if err := p.capture(ctx, picture, area, v, format, labels); err != nil {
-			return nil, err
-		}
-		// A JPEG of at most 2000 by 2000 pixels is within the limit at this quality.
-		if len(picture.Data) <= maxPictureBytes || format == "jpeg" {
-			break
-		}
-		format = "jpeg"
-		picture.Notes = append(picture.Notes, fmt.Sprintf("The picture is a JPEG, because as a PNG it is over %d MiB.", maxPictureBytes>>20))
-	}
-	if format == "jpeg" {
-		picture.Extension = ".jpg"
-	}
-	if scale := float64(picture.Reply.Width) / area.Width; math.Abs(float64(picture.Reply.Width)-area.Width) > 2 {
-		picture.Reply.Scale = math.Round(scale*1000) / 1000
-		picture.Notes = append(picture.Notes, fmt.Sprintf("The picture is scaled: divide its coordinates by %g to get CSS pixels.", picture.Reply.Scale))
-	}
+	picture.describe(c, params.FullPage)
 	return picture, nil
 }
 
-// areaOf returns what to capture, in the page's coordinates.
-func (p *Page) areaOf(ctx context.Context, params action.Screenshot) (action.Box, view, error) {
-	if params.Ref == "" && params.Element == "" {
-		v, err := p.view(ctx)
-		if params.FullPage {
-			return v.Page, v, err
-		}
-		return v.Visible, v, err
+func (p *Page) collectViewport(ctx context.Context, format string, withLabels bool) (*collage, error) {
+	v, err := p.view(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var area action.Box
-	var v view
-	err := p.withElement(ctx, locator{ref: params.Ref, selector: params.Element, first: true}, func(el element) error {
-		if err := el.call(ctx, nil, "reveal", true); err != nil {
-			return err
+	c := &collage{whole: boxAt(v.Visible, point{})}
+	if withLabels {
+		var counts action.ScreenshotReply
+		if c.labels, err = p.labelsIn(ctx, v.Visible, v, &counts); err != nil {
+			return nil, err
 		}
-		boxes, err := el.doc.measure(ctx, []int{el.ID}, false)
-		if err != nil {
-			return err
-		}
-		if boxes[0] == nil {
-			return &refusal{Kind: retry, Message: "is not visible: it has no size"}
-		}
-		v, err = p.view(ctx)
-		box := *boxes[0]
-		x, y := math.Floor(max(box.X+v.Scroll.X, 0)), math.Floor(max(box.Y+v.Scroll.Y, 0))
-		area = action.Box{X: x, Y: y, Width: max(math.Ceil(box.X+v.Scroll.X+box.Width)-x, 1), Height: max(math.Ceil(box.Y+v.Scroll.Y+box.Height)-y, 1)}
-		return err
-	})
-	return area, v, err
+		c.controls = len(c.labels) + *counts.LabelsSkipped
+	}
+	data, err := p.capture(ctx, format)
+	c.add(piece{data: data, viewport: c.whole, from: c.whole})
+	return c, err
 }
 
-type captureParams struct {
-	Format         string       `json:"format"`
-	Quality        int          `json:"quality,omitzero"`
-	Clip           *captureClip `json:"clip,omitzero"`
-	BeyondViewport bool         `json:"captureBeyondViewport"`
-	ForSpeed       bool         `json:"optimizeForSpeed"`
+// collectPage captures the document and, if its content scrolls inside a pane, all of that.
+func (p *Page) collectPage(ctx context.Context, top *document, withLabels bool, awaitLoads AwaitLoads) (*collage, []string, error) {
+	t := newTour(awaitLoads)
+	defer t.end(ctx)
+	pane, others, err := top.mainPane(ctx, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Starting where a very long subject is scrolled to lets a caller reach all of it.
+	collectRest := func(s subject, room float64) (*collage, error) {
+		var place placement
+		if err := s.doc.call(ctx, &place, "placeSubject", s, false); err != nil {
+			return nil, err
+		}
+		scrolled := cmp.Or(place.Shown, &place.Box).Y - place.Box.Y
+		return p.collect(ctx, t, s, max(min(scrolled, place.Box.Height-room), 0), room, withLabels)
+	}
+	page := subject{top, 0, true}
+	if pane == nil {
+		c, err := collectRest(page, maxCapturedSide)
+		return c, t.notes(others), err
+	}
+
+	c, err := p.collect(ctx, t, page, 0, maxCapturedSide, withLabels)
+	if err != nil {
+		return nil, nil, err
+	}
+	at, err := t.windowOf(ctx, page, *pane)
+	if err != nil {
+		return nil, nil, err
+	}
+	content, err := collectRest(*pane, maxCapturedSide-c.covered.Height+at.Height)
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.withPane(at, content), t.notes(others), nil
 }
 
-type captureClip struct {
-	action.Box
-	Scale float64 `json:"scale"`
-}
-
-func (p *Page) capture(ctx context.Context, picture *Picture, area action.Box, v view, format string, labels []label) error {
-	params := captureParams{Format: format, ForSpeed: true}
+// capture takes no clip, which would have the browser lay the view out anew.
+func (p *Page) capture(ctx context.Context, format string) ([]byte, error) {
+	params := struct {
+		Format   string `json:"format"`
+		Quality  int    `json:"quality,omitzero"`
+		ForSpeed bool   `json:"optimizeForSpeed"`
+	}{Format: format, ForSpeed: true}
 	if format == "jpeg" {
 		params.Quality = jpegQuality
-	}
-	// A clip makes the browser lay the view out anew, so the plain viewport goes without.
-	scale := min(1, maxSide/(max(area.Width, area.Height)*v.Density))
-	if area != v.Visible || scale < 1 {
-		params.Clip = &captureClip{area, scale}
-		params.BeyondViewport = !contains(v.Visible, area)
 	}
 	var shot struct {
 		Data []byte `json:"data"`
 	}
-	if err := p.tab.Session().Call(ctx, "Page.captureScreenshot", params, &shot); err != nil {
-		return err
-	}
-	size, _, err := image.DecodeConfig(bytes.NewReader(shot.Data))
+	err := p.tab.Session().Call(ctx, "Page.captureScreenshot", params, &shot)
+	return shot.Data, err
+}
+
+// render makes the file's bytes. The browser's own serve where they can.
+func (p *Picture) render(c *collage, params action.Screenshot, format string, limit int) error {
+	first := c.pieces[0]
+	size, given, err := image.DecodeConfig(bytes.NewReader(first.data))
 	if err != nil {
 		return fmt.Errorf("reading the browser's picture: %w", err)
 	}
-	picture.Data, picture.Reply.Width, picture.Reply.Height = shot.Data, size.Width, size.Height
-	if picture.Reply.Labels {
-		return picture.drawLabels(labels, float64(size.Width)/area.Width)
+	if format == "jpeg" {
+		p.Extension = ".jpg"
 	}
-	return nil
+	if len(c.pieces) == 1 && first.from == first.viewport && given == format && !params.Labels && max(size.Width, size.Height) <= maxSide && len(first.data) <= limit {
+		p.Data, p.Reply.Width, p.Reply.Height = first.data, size.Width, size.Height
+		return nil
+	}
+	canvas, err := c.paint()
+	if err != nil {
+		return err
+	}
+	for {
+		p.Reply.Width, p.Reply.Height = canvas.Rect.Dx(), canvas.Rect.Dy()
+		shown := canvas
+		if params.Labels {
+			shown = p.label(canvas, c)
+		}
+		var out bytes.Buffer
+		if p.Extension == ".jpg" {
+			err = jpeg.Encode(&out, shown, &jpeg.Options{Quality: jpegQuality})
+		} else {
+			err = (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&out, shown)
+		}
+		if p.Data = out.Bytes(); err != nil || len(p.Data) <= limit {
+			return err
+		}
+		if p.Extension == ".png" {
+			p.Extension = ".jpg"
+			p.Notes = append(p.Notes, fmt.Sprintf("The picture is a JPEG, because as a PNG it is over %d KiB.", limit>>10))
+			continue
+		}
+		shrink := 0.95 * math.Sqrt(float64(limit)/float64(len(p.Data)))
+		smaller := image.NewRGBA(scaled(action.Box{Width: float64(p.Reply.Width), Height: float64(p.Reply.Height)}, shrink))
+		draw.BiLinear.Scale(smaller, smaller.Rect, canvas, canvas.Rect, draw.Src, nil)
+		canvas = smaller
+	}
+}
+
+// label returns a copy of the canvas with the collage's labels on it.
+func (p *Picture) label(canvas *image.RGBA, c *collage) *image.RGBA {
+	labels := make([]label, len(c.labels))
+	for i, l := range c.labels {
+		l.Box.X, l.Box.Y = l.Box.X-c.covered.X, l.Box.Y-c.covered.Y
+		labels[i] = l
+	}
+	p.Reply.Labels, p.Reply.LabelsCount, p.Reply.LabelsSkipped = true, new(len(labels)), new(max(c.controls-len(labels), 0))
+	return p.drawLabels(canvas, labels, float64(canvas.Rect.Dx())/c.covered.Width)
+}
+
+// describe says how the picture differs from its subject.
+func (p *Picture) describe(c *collage, wholePage bool) {
+	if c.covered.Width < c.whole.Width-2 || c.covered.Height < c.whole.Height-2 {
+		note := fmt.Sprintf("The picture is cut: it shows %.0f by %.0f CSS pixels of %.0f by %.0f, from y=%.0f.",
+			c.covered.Width, c.covered.Height, c.whole.Width, c.whole.Height, c.covered.Y+c.skipped)
+		if wholePage {
+			note += " Scroll and take another for the rest."
+		}
+		p.Notes, p.Reply.Truncated = append(p.Notes, note), true
+	}
+	if math.Abs(float64(p.Reply.Width)-c.covered.Width) > 2 {
+		p.Reply.Scale = math.Round(float64(p.Reply.Width)/c.covered.Width*1000) / 1000
+		p.Notes = append(p.Notes, fmt.Sprintf("The picture is scaled: divide its coordinates by %g to get CSS pixels.", p.Reply.Scale))
+	}
 }
 
 func contains(outer, inner action.Box) bool {
-	return inner.X >= outer.X && inner.Y >= outer.Y && inner.X+inner.Width <= outer.X+outer.Width && inner.Y+inner.Height <= outer.Y+outer.Height
+	const slack = 0.01 // of arithmetic
+	return inner.X >= outer.X-slack && inner.Y >= outer.Y-slack && inner.X+inner.Width <= outer.X+outer.Width+slack && bottom(inner) <= bottom(outer)+slack
 }

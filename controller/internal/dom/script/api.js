@@ -8,6 +8,7 @@ function clearCallCaches() {
 }
 
 const calls = {
+  ...pictureCalls,
   snapshot, cursorOf, measure, measureThrough, view, aim, aimThrough, reveal, scrollOffsets, highlight, awaitSelectionChange,
   beginEdit, setWidget, readBack, checkState, sliderValue, choose, findOption, caret, invalidField, conceal,
 

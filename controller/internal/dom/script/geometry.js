@@ -111,7 +111,6 @@ function measureThrough(frameId, boxes) {
 
 /** What a screenshot needs to know, in CSS pixels. */
 function view() {
-  const root = document.scrollingElement || document.documentElement;
   const zoomed = visualViewport.scale !== 1;
   return {
     scroll: { x: scrollX, y: scrollY },
@@ -119,7 +118,5 @@ function view() {
       x: visualViewport.pageLeft, y: visualViewport.pageTop,
       width: zoomed ? visualViewport.width : innerWidth, height: zoomed ? visualViewport.height : innerHeight,
     },
-    page: { x: 0, y: 0, width: Math.max(root?.scrollWidth ?? 0, innerWidth), height: Math.max(root?.scrollHeight ?? 0, innerHeight) },
-    density: devicePixelRatio,
   };
 }
