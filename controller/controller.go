@@ -27,6 +27,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/revocation"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/sandbox"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 	"github.com/sandboxbrowser/sandbox-browser/internal/crlset"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
@@ -61,6 +62,7 @@ type Controller struct {
 	sandboxes  *sandbox.Target
 	nodes      *node.Gateway
 	revocation *revocation.Updater
+	vault      *vault.Vault
 
 	targets map[action.Target]target.Target
 
@@ -99,6 +101,7 @@ func New(options Options) (*Controller, error) {
 		return nil, err
 	}
 	c.revocation, c.metrics = revocation.New(crlSource, settings.DataDir(), options.Log), newMetrics(c)
+	c.vault = vault.New(settings.DataDir())
 	c.life, c.end = context.WithCancel(context.Background())
 	c.close = sync.OnceValue(c.release)
 

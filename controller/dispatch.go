@@ -29,7 +29,9 @@ func (c *Controller) dispatch(ctx context.Context, call *Call) (action.Reply, er
 	defer cutOff(nil)
 	defer context.AfterFunc(c.life, func() { cutOff(target.ErrCutOff) })()
 
-	reply, err := c.targets[call.Route.Target].Do(ctx, call)
+	reply, err := c.serveWithVault(ctx, call, func(ctx context.Context, call *Call) (action.Reply, error) {
+		return c.targets[call.Route.Target].Do(ctx, call)
+	})
 	if report, ok := reply.(*action.DoctorReply); ok && err == nil {
 		report.Checks = append(report.Checks, doctor.Files(call))
 	}

@@ -28,7 +28,9 @@ func (c *Controller) chooseRoute(call *Call) error {
 	if err != nil {
 		return err
 	}
-	call.Caller = rights.caller
+	if call.Caller = rights.caller; call.Request.Spec().Scope == action.ScopeStore {
+		return nil
+	}
 	asked, err := askedTarget(call.Request)
 	if err != nil {
 		return err

@@ -24,6 +24,8 @@ const (
 	NotRunning          Code = "not_running"
 	NoDisplay           Code = "no_display_for_headed_profile"
 	HandedOff           Code = "handed_off" // a person has control
+	LoginFailed         Code = "login_failed"
+	NeedsPerson         Code = "needs_person" // a sign-in has met a CAPTCHA, or a prompt on another device
 	TooLarge            Code = "too_large"
 	Exhausted           Code = "exhausted" // no room: sandboxes, ports, disk or a queue
 	Unsupported         Code = "unsupported"
@@ -52,7 +54,7 @@ func (c Code) HTTPStatus() int {
 		return http.StatusForbidden
 	case NotFound:
 		return http.StatusNotFound
-	case Conflict, NotRunning, NoDisplay, HandedOff:
+	case Conflict, NotRunning, NoDisplay, HandedOff, LoginFailed, NeedsPerson:
 		return http.StatusConflict
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge

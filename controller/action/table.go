@@ -14,6 +14,8 @@ const (
 	ScopePage Scope = iota
 	// ScopeBrowser actions are answered by the target.
 	ScopeBrowser
+	// ScopeStore actions concern the stored logins and states, and no browser.
+	ScopeStore
 )
 
 // TimeoutBounds are the default and the largest timeoutMs of an action. Larger values are lowered, not refused.
@@ -67,7 +69,7 @@ func declare[P Returning[R], R Reply](spec Spec) *Spec {
 	return &spec
 }
 
-var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, stateSpecs, sandboxSpecs, nodeSpecs)
+var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, stateSpecs, loginSpecs, sandboxSpecs, nodeSpecs)
 
 var specsByType = func() map[reflect.Type]*Spec {
 	byType := map[reflect.Type]*Spec{}

@@ -76,11 +76,11 @@ func isPageURLFlag(flag, following []string) bool {
 }
 
 func (l *line) takeWord(word string) {
-	if len(l.command.Subcommands) == 0 {
+	child := l.command.Command(strings.ToLower(word))
+	if len(l.command.Subcommands) == 0 || l.command.Args && (child == nil || l.arguments != nil) {
 		l.arguments = append(l.arguments, word)
 		return
 	}
-	child := l.command.Command(strings.ToLower(word))
 	if child == nil {
 		l.err = l.unknownCommand(word)
 		return

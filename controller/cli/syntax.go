@@ -29,7 +29,8 @@ func actionSyntaxes() []actionSyntax {
 	recreate.flags = []cli.Flag{ignoredFlag("browser"), ignoredFlag("force")}
 	cookie := withUsage(action.SetCookie{}, "cookies set <name> <value>", "theme dark --url https://example.com")
 	cookie.fields, cookie.adjust = action.FieldsOf(reflect.TypeFor[action.Cookie]()), nestCookie
-	return slices.Concat(syntaxes, []actionSyntax{viewport, recreate, cookie}, tabSyntaxes(), storageSyntaxes("local"), storageSyntaxes("session"))
+	return slices.Concat(syntaxes, []actionSyntax{viewport, recreate, cookie}, tabSyntaxes(), storageSyntaxes("local"), storageSyntaxes("session"),
+		[]actionSyntax{withUsage(action.Logins{}, "state list", "")}, storedSyntaxes(action.StoredLogin), storedSyntaxes(action.StoredState))
 }
 
 func withUsage(params action.Params, usage, example string, omit ...string) actionSyntax {
@@ -69,6 +70,8 @@ func withOwnFlags(s actionSyntax) actionSyntax {
 		}
 	case action.Dialog:
 		s.flags, s.adjust = []cli.Flag{boolFlag("dismiss", "Cancel, not OK")}, chooseAnswer
+	case action.AddLogin:
+		s.adjust = askForLogin
 	case action.ListSandboxes:
 		s.flags = []cli.Flag{ignoredFlag("browser")}
 	case action.SetHeaders:

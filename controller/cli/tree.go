@@ -50,6 +50,7 @@ var groupHelp = map[string]string{
 	"files":   "Send a file to the service, or fetch one",
 	"sandbox": "List and remove sandboxes",
 	"service": "Stop the service, or read its log",
+	"state":   "Carry the cookies and storage of sites from one browser to another",
 	"set":     "Emulate a device, a place or a network",
 	"storage": "Read and change local or session storage",
 	"local":   "Local storage",
@@ -62,14 +63,14 @@ func (p *program) commands() []command {
 	for _, actionSyntax := range actionSyntaxes() {
 		commands = append(commands, p.actionCommand(actionSyntax))
 	}
-	return slices.Concat(commands, p.serviceCommands(), p.tokenCommands(), p.fileCommands(), p.settingsCommands(), p.unsupportedCommands(),
+	return slices.Concat(commands, p.serviceCommands(), p.tokenCommands(), p.stateFileCommands(), p.fileCommands(), p.settingsCommands(), p.unsupportedCommands(),
 		[]command{p.completionCommand()})
 }
 
 func (p *program) commandTree() *cli.Command {
 	root := &cli.Command{Name: programName, Flags: p.globalFlags()}
 	for _, declared := range p.commands() {
-		words, _ := parseUsage(declared.usage)
+		words, arguments := parseUsage(declared.usage)
 		node := root
 		for depth, word := range words {
 			child := node.Command(word)
@@ -84,6 +85,7 @@ func (p *program) commandTree() *cli.Command {
 		}
 		node.Usage, node.Flags, node.Action = declared.help, declared.flags, declared.run
 		node.UsageText = programName + " " + declared.usage + " [options]"
+		node.Args = len(arguments) > 0
 		node.Description = "Example: " + declared.exampleLine()
 	}
 	return root

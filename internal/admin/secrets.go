@@ -8,9 +8,11 @@ import (
 
 // Routes for what a person has typed during handoffs, and where the agent has run script.
 const (
-	RouteNoteScript = "POST /v1/scripts"
-	RouteSecrets    = "GET /v1/secrets"
-	RouteLift       = "POST /v1/secrets/lift"
+	RouteNoteScript    = "POST /v1/scripts"
+	RouteSecrets       = "GET /v1/secrets"
+	RouteScripted      = "POST /v1/scripts/find"
+	RouteChangeSecrets = "POST /v1/secrets"
+	RouteLift          = "POST /v1/secrets/lift"
 )
 
 // ScriptNote says where the agent is about to run script.
@@ -40,4 +42,14 @@ func (c *Client) Secrets(ctx context.Context) (secret.Record, error) {
 func (c *Client) Lift(ctx context.Context, origin string, sealedAt secret.Time) error {
 	_, err := call[struct{}](ctx, c, RouteLift, nil, Lift{origin, sealedAt})
 	return err
+}
+
+// Scripted returns those of the origins that the agent's script may be in.
+func (c *Client) Scripted(ctx context.Context, origins []string) ([]string, error) {
+	return call[[]string](ctx, c, RouteScripted, nil, origins)
+}
+
+// ChangeSecrets tells the ledger of a stored login's progress, and returns its record.
+func (c *Client) ChangeSecrets(ctx context.Context, change secret.Change) (secret.Record, error) {
+	return call[secret.Record](ctx, c, RouteChangeSecrets, nil, change)
 }

@@ -43,6 +43,11 @@ func (s *Secrets) Route(routes *http.ServeMux) {
 		return s.Save()
 	}))
 	routes.Handle(admin.RouteSecrets, Answer(func(*http.Request) (secret.Record, error) { return s.Record(), nil }))
+	routes.Handle(admin.RouteScripted, Receive(func(origins []string) ([]string, error) { return s.ScriptedAmong(origins), nil }))
+	routes.Handle(admin.RouteChangeSecrets, Receive(func(change secret.Change) (secret.Record, error) {
+		record := s.Apply(change)
+		return record, s.Save()
+	}))
 	routes.Handle(admin.RouteLift, Accept(func(lift admin.Lift) error {
 		s.Lift(lift.Origin, lift.SealedAt)
 		return nil

@@ -112,15 +112,19 @@ func (l *Ledger) Restore(marks map[string]bool) {
 
 // Enter records that a secret went into a document of an origin.
 func (l *Ledger) Enter(origin, value string, at Time) {
-	l.Suspect(origin)
+	l.enter(Entry{Origin: origin, Value: value, At: at})
+}
+
+func (l *Ledger) enter(e Entry) {
+	l.Suspect(e.Origin)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.record.Seals == nil {
 		l.record.Seals = map[string]Time{}
 	}
-	l.record.Seals[origin] = max(l.record.Seals[origin], at)
-	value = strings.ToValidUTF8(value[:min(len(value), MaxValueBytes)], "")
-	if canMask(value) {
+	l.record.Seals[e.Origin] = max(l.record.Seals[e.Origin], e.At)
+	value := strings.ToValidUTF8(e.Value[:min(len(e.Value), MaxValueBytes)], "")
+	if value != "" && (e.Hide || !Guessable(value)) {
 		values := slices.DeleteFunc(l.record.Values, func(held string) bool { return held == value })
 		l.record.Values = append(values[max(len(values)-maxValues+1, 0):], value)
 	}
@@ -142,12 +146,12 @@ func (l *Ledger) Suspect(origin string) {
 	}
 }
 
-// canMask is false for what masking would give away: an agent could list every PIN, and see which one is hidden.
-func canMask(value string) bool {
+// Guessable is true of what masking would give away: an agent could list every PIN, and see which one is hidden.
+func Guessable(value string) bool {
 	if strings.Trim(value, "0123456789 -") == "" {
-		return len(value) >= minMaskedDigits
+		return len(value) < minMaskedDigits
 	}
-	return utf8.RuneCountInString(value) >= minMaskedChars
+	return utf8.RuneCountInString(value) < minMaskedChars
 }
 
 // Lift ends an origin's seal, unless a secret has gone in since the time that the caller knew of.

@@ -23,6 +23,18 @@ func (s AdminSecrets) NoteScript(ctx context.Context, origin string) error {
 	return s.explain(s.Admin.NoteScript(ctx, origin))
 }
 
+// Scripted implements Secrets.
+func (s AdminSecrets) Scripted(ctx context.Context, origins []string) ([]string, error) {
+	scripted, err := s.Admin.Scripted(ctx, origins)
+	return scripted, s.explain(err)
+}
+
+// Apply implements Secrets.
+func (s AdminSecrets) Apply(ctx context.Context, change secret.Change) (secret.Record, error) {
+	record, err := s.Admin.ChangeSecrets(ctx, change)
+	return record, s.explain(err)
+}
+
 // Lift implements Secrets.
 func (s AdminSecrets) Lift(ctx context.Context, origin string, sealedAt secret.Time) error {
 	return s.explain(s.Admin.Lift(ctx, origin, sealedAt))

@@ -54,6 +54,7 @@ type Browser struct {
 	janitor   *janitor
 	grants    *grantList
 	authCache *authCache
+	signIns   *signInList
 
 	lastDialog int
 	secrets    connectionSecrets
@@ -96,6 +97,7 @@ func New(options Options) *Browser {
 	b.janitor = &janitor{browser: b, wake: make(chan struct{}, 1), discards: map[string]bool{}, holders: map[staging.Holder]bool{}}
 	b.grants = &grantList{browser: b, stored: newTable[grant](b.record, "grant"), instance: rand.Text()}
 	b.authCache = &authCache{browser: b, logins: newTable[cachedLogin](b.record, "cachedLogin")}
+	b.signIns = newSignInList(b)
 	b.workers.Go(b.tabs.sweepRegularly)
 	b.workers.Go(b.janitor.run)
 	return b

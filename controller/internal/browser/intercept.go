@@ -34,6 +34,9 @@ func (t *tab) rulesLocked() (rules []requestRule) {
 	if options := &t.browser.options; !options.Proxied {
 		rules = append(rules, policyRule{options.Guard})
 	}
+	if guard := t.browser.signIns.guards[t]; guard != nil {
+		rules = append(rules, guard)
+	}
 	for _, headers := range t.emulation.headers.bound() {
 		rules = append(rules, headerRule(headers))
 	}
@@ -59,7 +62,11 @@ type heldRequest struct {
 		URL     string            `json:"url"`
 		Method  string            `json:"method"`
 		Headers map[string]string `json:"headers"`
+		Body    []struct {
+			Bytes string `json:"bytes"`
+		} `json:"postDataEntries"`
 	} `json:"request"`
+	ResourceType string `json:"resourceType"`
 	// One of these two is set if it is the response that is held.
 	ResponseStatusCode  int                 `json:"responseStatusCode"`
 	ResponseErrorReason string              `json:"responseErrorReason"`
@@ -90,7 +97,11 @@ func (q *heldRequest) size() (size int, whole bool) {
 	for name, value := range q.Request.Headers {
 		size += len(name) + len(value)
 	}
-	return size + len(q.Request.URL), size < cdp.MaxEventText*3/4
+	whole = size < cdp.MaxEventText*3/4
+	for _, part := range q.Request.Body {
+		size += len(part.Bytes)
+	}
+	return size + len(q.Request.URL), whole
 }
 
 // continueParams lets the request go. The headers that were added do not follow a redirect, whose next hop is held anew.

@@ -27,8 +27,7 @@ type mainWorld struct {
 	session *cdp.Session
 	id      string
 	origin  string
-	// concealer is for the run that has the tab's turn.
-	concealer *dom.Concealer
+	frame   *dom.SecretFrame
 }
 
 func newMainWorld(s *cdp.Session, id, origin string) *mainWorld {
@@ -59,8 +58,14 @@ func (r scriptRunner) runUnlessSealed(ctx context.Context, on dom.Object, send f
 			if origin == secret.Opaque {
 				origin = top.origin
 			}
-			if err = r.checkSeal(ctx, origin); err == nil {
+			if err = read(r.browser, func() error { return r.browser.signIns.refuseScriptLocked(origin) }); err == nil {
+				err = r.checkSeal(ctx, origin)
+			}
+			if err == nil {
 				err = r.noteScript(ctx, origin)
+			}
+			if err == nil {
+				err = read(r.browser, func() error { return r.browser.signIns.refuseScriptLocked(origin) })
 			}
 			if err == nil {
 				err = send(own.id)
@@ -84,7 +89,7 @@ func (r scriptRunner) noteScript(ctx context.Context, origin string) error {
 		return err
 	}
 	r.browser.locked(func() {
-		if r.browser.secrets.conn == r.conn {
+		if r.browser.secrets.conn == r.conn && r.browser.signIns.refuseScriptLocked(origin) == nil {
 			r.browser.secrets.noted = keepLast(r.browser.secrets.noted, origin, maxNotedOrigins)
 		}
 	})
@@ -135,7 +140,7 @@ func (r scriptRunner) sealedErrorLocked(holders *secret.Holders) error {
 		slices.Sort(names)
 		return cmp.Or(strings.Join(slices.Compact(names), ", "), "that site")
 	}
-	const sealed = "the script did not run: a person typed a password or a code on this site, and "
+	const sealed = "the script did not run: a password or a code was entered on this site, and "
 	if holders.Documents != nil {
 		return action.Errorf(action.Forbidden, sealed+"a page that could have seen it is still open. Other actions work. To run script, first reload, navigate or close each of these tabs: %s", names(holders.Documents))
 	}

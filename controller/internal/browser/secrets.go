@@ -3,6 +3,7 @@ package browser
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -18,6 +19,10 @@ type Secrets interface {
 	Record(ctx context.Context) (secret.Record, error)
 	// NoteScript must succeed before a caller's script runs in an origin.
 	NoteScript(ctx context.Context, origin string) error
+	// Scripted returns those of the origins that a caller's script may be in.
+	Scripted(ctx context.Context, origins []string) ([]string, error)
+	// Apply must succeed before a stored login's secret goes into a page.
+	Apply(ctx context.Context, change secret.Change) (secret.Record, error)
 	// Lift ends a seal.
 	Lift(ctx context.Context, origin string, sealedAt secret.Time) error
 }
@@ -89,33 +94,40 @@ func (b *Browser) masked(reply action.Reply, err error) (action.Reply, error) {
 // conceal takes secrets out of the tab's documents before they are read or used. Masking the reply is not enough: it
 // does not see a picture, a text that was cut short, or what a selector, a wait or a copy finds.
 func (r Page) conceal(ctx context.Context) error {
-	type document struct {
-		*dom.Concealer
-		sealed bool
+	held := read(r.browser, func() connectionSecrets { return r.browser.secrets })
+	if held.mask == nil || !r.mode.needsRenderer {
+		return nil
 	}
-	var documents []document
-	r.browser.mu.Lock()
-	mask, record := r.browser.secrets.mask, r.browser.secrets.record
-	if mask != nil && r.mode.needsRenderer {
-		for id, f := range r.attachment.frames {
-			if own := f.own; own != nil && slices.Contains(record.Origins, own.origin) {
-				_, sealed := record.Seals[own.origin]
-				if own.concealer == nil {
-					own.concealer = &dom.Concealer{Session: own.session, FrameID: string(id), Origin: own.origin}
-				}
-				documents = append(documents, document{own.concealer, sealed})
-			}
-		}
-	}
-	r.browser.mu.Unlock()
-	for _, s := range documents {
-		found, err := r.Content().Conceal(ctx, s.Concealer, mask, s.sealed)
+	for _, frame := range r.secretFrames(func(origin string) bool { return slices.Contains(held.record.Origins, origin) }) {
+		_, sealed := held.record.Seals[frame.Origin]
+		found, err := r.Content().Conceal(ctx, frame, held.mask, sealed)
 		if err != nil {
 			return err
 		}
 		if found {
-			r.Call.Note("The page repeated a password that a person typed, so that was hidden.")
+			r.Call.Note("The page repeated a password or a code, so that was hidden.")
 		}
 	}
 	return nil
+}
+
+// secretFrames lists the tab's documents of some origins, its own first. They are for the run that has the tab's turn.
+func (r Page) secretFrames(of func(origin string) bool) (frames []*dom.SecretFrame) {
+	r.browser.mu.Lock()
+	defer r.browser.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(r.attachment.frames)) {
+		f := r.attachment.frames[id]
+		if f.own == nil || !of(f.own.origin) {
+			continue
+		}
+		if f.own.frame == nil {
+			f.own.frame = &dom.SecretFrame{Session: f.own.session, FrameID: string(id), Origin: f.own.origin}
+		}
+		if f == r.attachment.main {
+			frames = slices.Insert(frames, 0, f.own.frame)
+		} else {
+			frames = append(frames, f.own.frame)
+		}
+	}
+	return frames
 }

@@ -31,6 +31,14 @@ func (l *ledger) NoteScript(_ context.Context, origin string) error {
 	return nil
 }
 
+func (l *ledger) Scripted(_ context.Context, origins []string) ([]string, error) {
+	return l.kept.ScriptedAmong(origins), nil
+}
+
+func (l *ledger) Apply(_ context.Context, change secret.Change) (secret.Record, error) {
+	return l.kept.Apply(change), nil
+}
+
 func (l *ledger) Lift(_ context.Context, origin string, sealedAt secret.Time) error {
 	l.kept.Lift(origin, sealedAt)
 	return nil

@@ -8,11 +8,13 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
-// Concealer takes secrets out of one document, so that no picture, part or copy of it has them.
-type Concealer struct {
+// SecretFrame is one document that may be given a secret, or show one.
+type SecretFrame struct {
 	Session *cdp.Session
 	FrameID string
 	Origin  string
+	// Offered is set once the caller has been told of a login that fits it.
+	Offered bool
 
 	doc *document
 }
@@ -24,9 +26,9 @@ type concealArguments struct {
 	Sealed  bool   `json:"sealed"`
 }
 
-// Conceal reports whether the document had a secret. A field that has one is emptied if the document is sealed, and
-// otherwise shows dots.
-func (p *Page) Conceal(ctx context.Context, c *Concealer, mask *secret.Mask, sealed bool) (found bool, err error) {
+// Conceal takes secrets out of a document, so that no picture, part or copy of it has them, and reports whether it had
+// one. A field that has one is emptied if the document is sealed, and otherwise shows dots.
+func (p *Page) Conceal(ctx context.Context, c *SecretFrame, mask *secret.Mask, sealed bool) (found bool, err error) {
 	if c.doc == nil {
 		c.doc, err = p.open(ctx, c.Session, c.FrameID)
 	}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 )
 
 // PathPrefix is where the gateway's handler must be mounted.
@@ -94,6 +95,8 @@ type callHead struct {
 	// MaxFileSize is the gateway's limit on one file, and Confirms says that it sends receipts.
 	MaxFileSize int64 `json:"maxFileSize,omitempty"`
 	Confirms    bool  `json:"confirms,omitempty"`
+	// Parcel is what the call needs of the gateway's stored logins and states.
+	Parcel *vault.Parcel `json:"parcel,omitempty"`
 }
 
 // answerHead starts an answer. Each path in Result is the position of one of the files that follow.
@@ -102,6 +105,8 @@ type answerHead struct {
 	Error  *action.Error   `json:"error,omitempty"`
 	// Receipt is to be sent back once the caller has the answer and its files.
 	Receipt string `json:"receipt,omitempty"`
+	// Back answers the call's Parcel.
+	Back vault.Receipt `json:"back,omitzero"`
 }
 
 func writeStream(w io.Writer, head any, files []*os.File) error {

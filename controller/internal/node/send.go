@@ -19,6 +19,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 )
 
 const (
@@ -51,6 +52,7 @@ func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error
 		return nil, err
 	}
 	defer closeAll(out.uploads)
+	out.head.Parcel = vault.ParcelOf(ctx)
 	stream, reset := context.WithCancel(context.WithoutCancel(ctx))
 	defer reset()
 	defer context.AfterFunc(ctx, func() {
@@ -70,6 +72,9 @@ func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error
 	var answer answerHead
 	if err := readHead(archive, out.answerLimit, &answer); err != nil {
 		return nil, l.noAnswerError(ctx, call, err)
+	}
+	if parcel := out.head.Parcel; parcel != nil {
+		parcel.Back = answer.Back
 	}
 	if answer.Error != nil {
 		l.confirm(ctx, answer.Receipt)

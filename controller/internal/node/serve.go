@@ -18,6 +18,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 	"github.com/sandboxbrowser/sandbox-browser/internal/version"
 )
 
@@ -79,6 +80,7 @@ func (s server) serveCall(w http.ResponseWriter, r *http.Request, open *receipts
 	if err != nil {
 		answer = answerHead{Error: action.AsError(err)}
 	}
+	answer.Back = call.parcel.Back
 	var expected *receipt
 	if call.confirms && !call.incomplete && call.folder.AwaitsDelivery() {
 		expected = open.expect(call.folder)
@@ -100,6 +102,7 @@ type incomingCall struct {
 	folder   *files.Folder
 	produced []*os.File
 	confirms bool
+	parcel   vault.Parcel
 	// incomplete means that the answer lacks files that the action gave.
 	incomplete bool
 	// keepUploads is how long the browser may yet need the call's own copies. It has usually been given other copies.
@@ -157,7 +160,10 @@ func (s server) run(stream context.Context, call *incomingCall, body io.Reader, 
 	if _, err := io.Copy(io.Discard, body); err != nil {
 		return answerHead{}, err
 	}
-	result, err := s.machine.Do(ctx, caller, request, call.folder)
+	if head.Parcel != nil {
+		call.parcel = *head.Parcel
+	}
+	result, err := s.machine.Do(vault.WithParcel(ctx, &call.parcel), caller, request, call.folder)
 	if err != nil {
 		return answerHead{}, err
 	}
@@ -177,7 +183,7 @@ func permit(settings *config.Settings, request action.Request) error {
 	switch spec := request.Spec(); {
 	case !settings.NodeHost.BrowserProxy.Enabled:
 		return action.Errorf(action.Forbidden, "this node offers no browser: nodeHost.browserProxy.enabled is false there")
-	case spec.OperatorOnly || spec.Target != "" || request.Target != "" || request.Node != "":
+	case spec.OperatorOnly || spec.Scope == action.ScopeStore || spec.Target != "" || request.Target != "" || request.Node != "":
 		return action.Errorf(action.Forbidden, "%s never crosses a node link; run it on the node itself", spec.Name)
 	case !isListing && !allows(settings, request.Profile):
 		return action.Errorf(action.Forbidden, "browser profile not allowed: %q is not in the node's nodeHost.browserProxy.allowProfiles; the profiles action lists those that are", request.Profile)

@@ -281,6 +281,7 @@ func (s *server) routes() http.Handler {
 	api.Handle("POST /tokens", operatorOnly(s.createToken))
 	api.Handle("GET /tokens", operatorOnly(s.listTokens))
 	api.Handle("POST /tokens/revoke", operatorOnly(s.revokeToken))
+	handleStateFiles(api, s.controller)
 	api.Handle("POST /service/stop", operatorOnly(func(*http.Request) (any, error) {
 		s.stop()
 		return map[string]bool{"ok": true}, nil
