@@ -35,6 +35,8 @@ DISABLE_SSH = true
 DB_TYPE = sqlite3
 PATH = %[1]s/gitea.db
 SQLITE_JOURNAL_MODE = WAL
+[indexer]
+ISSUE_INDEXER_TYPE = db
 [security]
 INSTALL_LOCK = true
 [cron.update_checker]

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandboxbrowser/sandbox-browser/tests/apps/agent"
 )
 
 // object is a JSON object on its way to another program.
@@ -54,12 +56,12 @@ func (api controlAPI) call(ctx context.Context, route string, body object, resul
 }
 
 // mcpServer is a tool's MCP server on standard input and output.
-type mcpServer struct{ session *mcp.ClientSession }
+type mcpServer struct{ agent.MCP }
 
 func startMCP(ctx context.Context, h *home, name string, args ...string) (mcpServer, error) {
 	transport := &mcp.CommandTransport{Command: h.command(context.Background(), name, args...)}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "bench", Version: "1"}, nil).Connect(ctx, transport, nil)
-	return mcpServer{session}, err
+	return mcpServer{agent.MCP{Session: session}}, err
 }
 
 // answer is what a model would get.
@@ -69,7 +71,7 @@ type answer struct {
 }
 
 func (s mcpServer) call(ctx context.Context, tool string, arguments object) (answer, error) {
-	result, err := s.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
+	result, err := s.Session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
 	if err != nil {
 		return answer{}, err
 	}
@@ -88,4 +90,4 @@ func (s mcpServer) call(ctx context.Context, tool string, arguments object) (ans
 	return a, nil
 }
 
-func (s mcpServer) close() { s.session.Close() }
+func (s mcpServer) close() { s.Session.Close() }

@@ -27,7 +27,8 @@ type part struct {
 var parts = []part{
 	{[]string{"start", "pool", "memory", "size"}, (*bench).compareSandboxes},
 	{[]string{"relay"}, (*bench).compareRelays},
-	{[]string{"large", "bounded", "article", "click", "type", "screenshot", "cli", "footprint", "characters"}, (*bench).compareTools},
+	{[]string{"large", "bounded", "article", "click", "type", "changes", "screenshot", "cli", "footprint", "characters"}, (*bench).compareTools},
+	{[]string{"tasks", "frugal"}, (*bench).compareTasks},
 	{[]string{"egress"}, (*bench).compareEgress},
 	{[]string{"elements", "tabs", "sandboxes", "actions"}, (*bench).measureGrowth},
 }
@@ -39,6 +40,9 @@ type bench struct {
 	// peers is the node_modules directory that holds them.
 	peers, chromium      string
 	image, baselineImage string
+	// apps are those whose tasks are done. transcripts is the directory that gets each side's calls and replies.
+	apps        []string
+	transcripts string
 
 	work   string
 	site   *site
@@ -58,6 +62,8 @@ func main() {
 	b := &bench{image: os.Getenv("SANDBOX_BROWSER_TEST_IMAGE")}
 	rows := flag.String("rows", strings.Join(known, ","), "the rows to measure")
 	sides := flag.String("sides", strings.Join(toolNames(), ","), "the tools to compare")
+	apps := flag.String("apps", strings.Join(appNames(), ","), "the apps whose tasks to do")
+	flag.StringVar(&b.transcripts, "transcripts", "out/transcripts", "the directory for the calls and replies of the tasks")
 	docs := flag.String("docs", "/usr/share/doc/python3.11/html", "the directory of the pages")
 	flag.IntVar(&b.rounds, "rounds", 0, "rounds for every row, in place of each row's own number")
 	flag.StringVar(&b.large, "large", "library/datetime.html", "the page of about 10,000 elements")
@@ -67,6 +73,7 @@ func main() {
 	flag.StringVar(&b.baselineImage, "baseline", "sandbox-browser-baseline", "the image built from tests/bench/baseline")
 	flag.Parse()
 	b.rows, b.sides = choose("-rows", *rows, known), choose("-sides", *sides, toolNames())
+	b.apps = choose("-apps", *apps, appNames())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx, *docs)

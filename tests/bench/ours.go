@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"syscall"
+
+	"github.com/sandboxbrowser/sandbox-browser/tests/apps/agent"
 )
 
 const nobody = 65534
@@ -128,7 +130,7 @@ func (b *bench) startOurs(ctx context.Context, target, host string, sandbox obje
 		return func(ctx context.Context) (answer, error) { return server.call(ctx, "browser", arguments) }
 	}
 	return &tool{
-		home: s.home, host: host,
+		home: s.home, host: host, player: agent.Ours{MCP: server.MCP},
 		stop: func() { server.close(); s.stop() },
 		navigate: func(ctx context.Context, url string) error {
 			if err := only(browser(object{"action": "navigate", "targetUrl": url, "timeoutMs": 120_000})(ctx)); err != nil {
@@ -149,6 +151,9 @@ func (b *bench) startOurs(ctx context.Context, target, host string, sandbox obje
 		},
 		click: func(ctx context.Context, ref string) error {
 			return only(browser(object{"action": "act", "kind": "click", "ref": ref})(ctx))
+		},
+		clickAndSee: func(ctx context.Context, ref string) (answer, error) {
+			return browser(object{"action": "act", "kind": "click", "ref": ref})(ctx)
 		},
 		fill: func(ctx context.Context, ref, text string) error {
 			return only(browser(object{"action": "act", "kind": "type", "ref": ref, "text": text})(ctx))

@@ -14,7 +14,7 @@ import (
 // The peers run as root, so with Chromium's own sandbox off, and with their defaults otherwise.
 
 func (b *bench) startAgentBrowser(context.Context) (*tool, error) {
-	h, err := b.newHome("AGENT_BROWSER_EXECUTABLE_PATH="+b.chromium, "AGENT_BROWSER_ARGS=--no-sandbox")
+	h, err := b.newHome("AGENT_BROWSER_EXECUTABLE_PATH="+b.chromium, "AGENT_BROWSER_ARGS=--no-sandbox", "AGENT_BROWSER_NO_VERSION_CHECK=1")
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (b *bench) startAgentBrowser(context.Context) (*tool, error) {
 	}
 	picture := filepath.Join(h.dir, "screenshot.png")
 	return &tool{
-		home: h, host: "127.0.0.1",
+		home: h, host: "127.0.0.1", player: agentBrowserPlayer{home: h, program: program},
 		stop: func() { _, _ = command("close")(context.Background()) },
 		navigate: func(ctx context.Context, url string) error {
 			if err := only(command("open", url)(ctx)); err != nil {
@@ -54,18 +54,23 @@ func (b *bench) startAgentBrowser(context.Context) (*tool, error) {
 }
 
 func (b *bench) startPlaywright(ctx context.Context) (*tool, error) {
+	return b.startPlaywrightWith(ctx)
+}
+
+func (b *bench) startPlaywrightWith(ctx context.Context, options ...string) (*tool, error) {
 	h, err := b.newHome()
 	if err != nil {
 		return nil, err
 	}
-	server, err := startMCP(ctx, h, "node", filepath.Join(b.peers, "@playwright/mcp/cli.js"), "--headless", "--no-sandbox", "--isolated",
-		"--executable-path", b.chromium, "--viewport-size", fmt.Sprintf("%dx%d", viewportWidth, viewportHeight))
+	args := []string{filepath.Join(b.peers, "@playwright/mcp/cli.js"), "--headless", "--no-sandbox", "--isolated",
+		"--executable-path", b.chromium, "--viewport-size", fmt.Sprintf("%dx%d", viewportWidth, viewportHeight)}
+	server, err := startMCP(ctx, h, "node", append(args, options...)...)
 	if err != nil {
 		return nil, err
 	}
 	snapshot := func(ctx context.Context) (answer, error) { return server.call(ctx, "browser_snapshot", object{}) }
 	return &tool{
-		home: h, host: "127.0.0.1", stop: server.close,
+		home: h, host: "127.0.0.1", stop: server.close, player: playwrightPlayer{MCP: server.MCP},
 		navigate: func(ctx context.Context, url string) error {
 			return only(server.call(ctx, "browser_navigate", object{"url": url}))
 		},
@@ -99,7 +104,7 @@ func (b *bench) startDevTools(ctx context.Context) (*tool, error) {
 	}
 	snapshot := func(ctx context.Context) (answer, error) { return call(ctx, "take_snapshot", object{}) }
 	return &tool{
-		home: h, host: "127.0.0.1", stop: server.close,
+		home: h, host: "127.0.0.1", stop: server.close, player: devToolsPlayer{MCP: server.MCP},
 		navigate: func(ctx context.Context, url string) error {
 			return only(call(ctx, "navigate_page", object{"url": url}))
 		},

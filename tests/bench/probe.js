@@ -9,6 +9,9 @@ addEventListener("load", () => {
   document.body.append(end);
   const [field, button, top] = bar.children;
 
+  // The first click after a mark changes the page.
+  let unclicked = "";
+
   const socket = new WebSocket(`ws://${location.host}/probe${location.search}`);
   /** @type {(kind: string, value: string | number | boolean) => void} */
   const report = (kind, value) => socket.send(JSON.stringify({ Kind: kind, Value: String(value) }));
@@ -19,8 +22,13 @@ addEventListener("load", () => {
     top.textContent = `Top${Token}`;
     end.textContent = `End${Token}`;
     bar.style.background = `rgb(${RGB})`;
+    unclicked = Token;
     report("mark", Token);
   };
-  button.addEventListener("click", (event) => report("click", event.isTrusted));
+  button.addEventListener("click", (event) => {
+    if (unclicked) top.textContent = `Clicked${unclicked}`;
+    unclicked = "";
+    report("click", event.isTrusted);
+  });
   field.addEventListener("input", () => report("input", field.value));
 });

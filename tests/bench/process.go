@@ -39,9 +39,16 @@ func (h *home) command(ctx context.Context, name string, args ...string) *exec.C
 
 // run returns what a command printed.
 func (h *home) run(ctx context.Context, name string, args ...string) (string, error) {
+	return h.runWith(ctx, nil, name, args...)
+}
+
+func (h *home) runWith(ctx context.Context, input []byte, name string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	command := h.command(ctx, name, args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
+	if input != nil {
+		command.Stdin = bytes.NewReader(input)
+	}
 	if err := command.Run(); err != nil {
 		return "", fmt.Errorf("%s %s: %w: %s%s", filepath.Base(name), strings.Join(args, " "), err, &stderr, &stdout)
 	}

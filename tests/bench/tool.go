@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+
+	"github.com/sandboxbrowser/sandbox-browser/tests/apps/agent"
 )
 
 // Every tool gets this viewport.
@@ -19,6 +21,8 @@ type tool struct {
 	// host is the address at which its browser reaches the site.
 	host string
 	stop func()
+	// player is how the scripted agent uses it.
+	player agent.Tool
 
 	// navigate loads a page in the current tab, and open in a new one.
 	navigate, open func(ctx context.Context, url string) error
@@ -30,6 +34,8 @@ type tool struct {
 	// find returns the ref of the probe's "field" or "button". Nil means that it is read from the full snapshot.
 	find  func(ctx context.Context, control string) (string, error)
 	click func(ctx context.Context, ref string) error
+	// clickAndSee returns what the click changed. Nil means that it takes a click and the usual snapshot.
+	clickAndSee func(ctx context.Context, ref string) (answer, error)
 	// fill replaces a field's text.
 	fill func(ctx context.Context, ref, text string) error
 }

@@ -60,11 +60,12 @@ func (b *bench) compareTools(ctx context.Context) error {
 		record(comparison{title: title, unit: "ms", atMost: atMost, measured: b.interleave(ctx, title, rounds, turns)})
 	}
 
-	if b.wants("article", "click", "type", "screenshot", "cli", "footprint", "characters") {
+	if b.wants("article", "click", "type", "changes", "screenshot", "cli", "footprint", "characters") {
 		seats = b.seatAll(ctx, tools, b.article)
 		row("article", "Full snapshot of an article"+elementsIn(seats), 0.5, 15, seat.fullSnapshot)
 		row("click", "Click", 0.6, 15, seat.clicking)
 		row("type", "Type", 0.6, 15, seat.typing)
+		row("changes", "Click with its changes, against a click and a snapshot", 0.3, 15, seat.clickingToSee)
 		row("screenshot", "Screenshot", 0.9, 15, seat.capturing)
 		row("cli", "One CLI command, start to exit", 1, 30, seat.command)
 		if b.wants("characters") {
@@ -194,6 +195,31 @@ func (s seat) clicking() func(context.Context) (float64, error) {
 	return s.acting("button", func(ctx context.Context, ref string) (event, error) {
 		return event{"click", "true"}, s.click(ctx, ref)
 	})
+}
+
+func (s seat) clickingToSee() func(context.Context) (float64, error) {
+	var ref string
+	see := s.clickAndSee
+	if see == nil && s.usual == nil {
+		return nil
+	} else if see == nil {
+		see = func(ctx context.Context, ref string) (answer, error) {
+			if err := s.click(ctx, ref); err != nil {
+				return answer{}, err
+			}
+			return s.usual(ctx)
+		}
+	}
+	take := s.observing(func(ctx context.Context) (answer, error) { return see(ctx, ref) },
+		func(a answer, m mark) error { return holds(a, "Clicked"+m.Token) })
+	return func(ctx context.Context) (_ float64, err error) {
+		if ref == "" {
+			if ref, err = s.ref(ctx, "button"); err != nil {
+				return 0, err
+			}
+		}
+		return take(ctx)
+	}
 }
 
 func (s seat) typing() func(context.Context) (float64, error) {

@@ -6,6 +6,7 @@
 need_python_docs
 need chromium=chromium socat=socat
 need_peers
+need_apps
 start_engine
 {
   build_images browser
