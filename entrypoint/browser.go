@@ -44,8 +44,14 @@ func chromiumArgs(s settings, userDataDir string, proxy netip.AddrPort) []string
 	if s.noSandbox {
 		extra = append(extra, "--no-zygote")
 	}
-	if s.disableGraphics {
-		extra = append(extra, "--disable-3d-apis", "--disable-gpu", "--disable-software-rasterizer")
+	if s.disableGPU {
+		extra = append(extra, "--disable-gpu")
+	}
+	if s.disableWebGL {
+		extra = append(extra, "--disable-3d-apis", "--disable-software-rasterizer")
+	} else {
+		// With no GPU, Chromium gives a page WebGL only when told that it may draw it in software.
+		extra = append(extra, "--enable-unsafe-swiftshader")
 	}
 	if s.disableExtensions {
 		extra = append(extra, "--disable-extensions")

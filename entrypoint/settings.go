@@ -30,9 +30,11 @@ type settings struct {
 	// hasScreen is false when headless, or when noVNC is turned off.
 	hasScreen bool
 	// vncPassword is empty when a random one is to be made.
-	vncPassword       string
-	noSandbox         bool
-	disableGraphics   bool
+	vncPassword string
+	noSandbox   bool
+	// disableGPU alone leaves WebGL to be drawn in software. The two have one variable, and differ while it is unset.
+	disableGPU        bool
+	disableWebGL      bool
 	disableExtensions bool
 	// rendererLimit is zero for Chromium's own choice.
 	rendererLimit int
@@ -87,7 +89,7 @@ func readSettings(getenv func(string) string) (settings, error) {
 		hasScreen:         env.boolean(admin.EnvEnableNoVNC, true),
 		vncPassword:       getenv(admin.EnvNoVNCPassword),
 		noSandbox:         env.boolean(admin.EnvNoSandbox, false),
-		disableGraphics:   env.boolean(admin.EnvDisableGraphics, true),
+		disableGPU:        env.boolean(admin.EnvDisableGraphics, true),
 		disableExtensions: env.boolean(admin.EnvDisableExtensions, true),
 		rendererLimit:     env.number(admin.EnvRendererProcessLimit, 2, 0, math.MaxInt32),
 		adminToken:        env.text(admin.EnvToken),
@@ -96,6 +98,7 @@ func readSettings(getenv func(string) string) (settings, error) {
 		filesDir:          env.directory(admin.EnvFilesDir, homeDir),
 		unclaimedTimeout:  time.Duration(env.number(admin.EnvUnclaimedTimeout, 0, 0, math.MaxInt32)) * time.Millisecond,
 	}
+	s.disableWebGL = s.disableGPU && env.text(admin.EnvDisableGraphics) != ""
 	s.hasScreen = s.hasScreen && !s.headless
 	switch s.cdpPort {
 	case badNumber:

@@ -41,9 +41,10 @@ func TestVariablesBecomeFlags(t *testing.T) {
 		env         variables
 		with, avoid string
 	}{
-		{variables{}, "--disable-gpu --disable-3d-apis --disable-extensions --renderer-process-limit=2 --remote-debugging-port=9223", "--no-sandbox --no-zygote --headless --proxy-server"},
+		{variables{}, "--disable-gpu --enable-unsafe-swiftshader --disable-extensions --renderer-process-limit=2 --remote-debugging-port=9223", "--disable-3d-apis --no-sandbox --no-zygote --headless --proxy-server"},
 		{variables{admin.EnvNoSandbox: "Yes", admin.EnvHeadless: " ON\r"}, "--no-sandbox --disable-setuid-sandbox --no-zygote --headless=new", ""},
 		{variables{admin.EnvDisableGraphics: "off", admin.EnvDisableExtensions: "FALSE", admin.EnvRendererProcessLimit: "0"}, "", "--disable-gpu --disable-extensions --renderer-process-limit"},
+		{variables{admin.EnvDisableGraphics: "1"}, "--disable-3d-apis --disable-gpu --disable-software-rasterizer", "--enable-unsafe-swiftshader"},
 		{variables{admin.EnvCDPPort: "65535"}, "--remote-debugging-port=65534", ""},
 		{variables{admin.EnvCDPPort: "5899", admin.EnvEnableNoVNC: "0"}, "--remote-debugging-port=5900", ""},
 	} {

@@ -147,6 +147,34 @@ func TestContract(t *testing.T) {
 		}
 	})
 
+	t.Run("the scripts of Asia and Africa have glyphs", func(t *testing.T) {
+		page := s.open(t, site.url+"/glyphs.html")
+		const letters = `["ع", "ش", "א", "ש", "क", "ह", "ক", "হ", "ก", "ฮ", "த", "అ", "က", "ក", "ሀ", "ა", "Ա", "₹", "\u0378"]`
+		if n := evaluate[int](t, page, `new Set(`+letters+`).size - new Set(`+letters+`.map((text) => draw(text).pixels)).size`); n != 0 {
+			t.Errorf("%d letters are drawn as another is, or as a box", n)
+		}
+	})
+
+	t.Run("WebGL draws", func(t *testing.T) {
+		page := s.open(t, site.url+"/glyphs.html")
+		for _, kind := range []string{"webgl", "webgl2"} {
+			evaluate[bool](t, page, `((gl) => {
+				gl.canvas.style = "position:fixed;inset:0";
+				document.documentElement.replaceChildren(gl.canvas);
+				gl.clearColor(0, 0, 1, 1);
+				gl.clear(gl.COLOR_BUFFER_BIT);
+				return true;
+			})(document.createElement("canvas").getContext("`+kind+`"))`)
+			shot, err := chromedp.Run(page.ctx, chromedp.CaptureScreenshot())
+			must(t, err)
+			picture, err := png.Decode(bytes.NewReader(shot))
+			must(t, err)
+			if got := color.RGBAModel.Convert(picture.At(50, 50)); got != (color.RGBA{B: 255, A: 255}) {
+				t.Errorf("the %s canvas shows %v", kind, got)
+			}
+		}
+	})
+
 	t.Run("a real browser needs the password for noVNC", func(t *testing.T) {
 		s.open(t, site.url+"/login.html")
 		visitor := b.newPerson(t)

@@ -21,6 +21,14 @@ dpkg --install no-desktop.deb
 cat >/etc/dpkg/dpkg.cfg.d/sandbox-browser <<EXCLUDES
 path-exclude=/usr/lib/chromium/libVkLayer_khronos_validation.so
 path-exclude=/usr/share/icons/*
+# One plain face for each script: fontconfig would otherwise fall back on an ornate one, and every start reads the list.
+path-exclude=/usr/share/fonts/truetype/noto/Noto*
+path-include=/usr/share/fonts/truetype/noto/NotoColorEmoji*
+path-include=/usr/share/fonts/truetype/noto/NotoSans*
+path-include=/usr/share/fonts/truetype/noto/NotoSerifTibetan*
+path-exclude=/usr/share/fonts/truetype/noto/NotoSansDisplay*
+path-exclude=/usr/share/fonts/truetype/noto/NotoSansSignWriting*
+path-exclude=/usr/share/fonts/truetype/noto/NotoSansTifinagh[A-Z]*
 EXCLUDES
 
 # noVNC is static files, but its package depends on Python and Node.js.
@@ -31,7 +39,7 @@ rm -rf novnc/usr/share/novnc/utils novnc/usr/share/novnc/vnc_auto.html
 mv novnc/usr/share/novnc /usr/share/novnc
 install -D -m 644 novnc/usr/share/doc/novnc/copyright /usr/share/doc/novnc/copyright
 
-sh /build/install.sh ca-certificates chromium fonts-liberation fonts-noto-cjk fonts-noto-color-emoji x11vnc xvfb
+sh /build/install.sh ca-certificates chromium fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core x11vnc xvfb
 
 install -m 644 /build/fonts.conf /etc/fonts/conf.d/59-sandbox-browser.conf
 
