@@ -13,7 +13,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/actions"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
@@ -30,7 +30,7 @@ const (
 // by one lasting connection, because each new one can raise a prompt or open a paid session.
 type attached struct {
 	env     target.Env
-	machine browsers.Machine
+	machine installed.Machine
 	guard   *netpolicy.Guard
 	pages   *browser.Browser
 	staging string // holds copies of uploads, for a browser on this machine
@@ -43,7 +43,7 @@ type attached struct {
 	unprotect  func()
 }
 
-func newAttached(env target.Env, machine browsers.Machine, p profile) *attached {
+func newAttached(env target.Env, machine installed.Machine, p profile) *attached {
 	a := &attached{env: env, machine: machine, profile: p, unprotect: func() {}}
 	a.guard = netpolicy.NewGuard(netpolicy.Options{Protected: env.Ports, OnRefusal: func(r netpolicy.Refusal) {
 		env.Refused(action.Route{Target: action.Host, Profile: p.name}, "", r)

@@ -19,8 +19,8 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/revocation"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/crlset"
@@ -87,7 +87,7 @@ func startService(t *testing.T, settings *config.Settings) *service {
 			s.refused = append(s.refused, r.Host)
 		},
 	})
-	s.host.machine = browsers.Machine{OS: "linux", Root: t.TempDir()}
+	s.host.machine = installed.Machine{OS: "linux", Root: t.TempDir()}
 	s.setEnv()
 	s.apply()
 	t.Cleanup(func() { s.host.Close() })

@@ -13,7 +13,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
@@ -38,7 +38,7 @@ type profileBrowser interface {
 // Host implements [target.Target].
 type Host struct {
 	env     target.Env
-	machine browsers.Machine
+	machine installed.Machine
 
 	lifetime   context.Context
 	end        context.CancelFunc
@@ -54,7 +54,7 @@ type Host struct {
 
 // New returns a host with no browsers. Apply adopts those that an earlier one left running.
 func New(env target.Env) *Host {
-	h := &Host{env: env, machine: browsers.Local(), browsers: map[string]profileBrowser{}, unprotect: func() {}}
+	h := &Host{env: env, machine: installed.Local(), browsers: map[string]profileBrowser{}, unprotect: func() {}}
 	h.lifetime, h.end = context.WithCancel(context.Background())
 	return h
 }

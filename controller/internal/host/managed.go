@@ -19,7 +19,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/actions"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
@@ -35,7 +35,7 @@ const (
 // managed is a browser that we launch, on a data directory of its own and behind the egress proxy.
 type managed struct {
 	env     target.Env
-	machine browsers.Machine
+	machine installed.Machine
 	name    string
 	egress  *egress
 
@@ -63,7 +63,7 @@ type managed struct {
 	lastCall       time.Time
 }
 
-func newManaged(env target.Env, machine browsers.Machine, p profile) *managed {
+func newManaged(env target.Env, machine installed.Machine, p profile) *managed {
 	m := &managed{
 		env: env, machine: machine, name: p.name, profile: p,
 		egress: newEgress(env, p.name), turn: make(chan struct{}, 1), unprotect: func() {},

@@ -11,12 +11,12 @@ import (
 	"strings"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 )
 
 // plan is how a managed browser would be launched now.
 type plan struct {
-	browser        browsers.Installed
+	browser        installed.Browser
 	userDataDir    string
 	headless       bool
 	headlessSource string
@@ -37,7 +37,7 @@ const fixSeparator = ". Fix: "
 func (f *fault) err() *action.Error { return action.Errorf(f.code, "%s", f.cause+fixSeparator+f.fix) }
 
 // planLaunch fills the plan as far as it can, even when it returns an error. headless is a start request's choice.
-func planLaunch(machine browsers.Machine, p profile, headless *bool) (plan, error) {
+func planLaunch(machine installed.Machine, p profile, headless *bool) (plan, error) {
 	settings := p.settings.Browser
 	pl := plan{noSandbox: settings.NoSandbox || slices.Contains(settings.ExtraArgs, "--no-sandbox")}
 	pl.findBrowser(machine, p)
@@ -59,7 +59,7 @@ func (pl *plan) adjustTo(r record) {
 
 func settingsFile(p profile) string { return cmp.Or(p.settings.OwnFile(), "the settings") }
 
-func (pl *plan) findBrowser(machine browsers.Machine, p profile) {
+func (pl *plan) findBrowser(machine installed.Machine, p profile) {
 	var err error
 	fix := "install one (on Debian: sudo apt install chromium), or set browser.executablePath"
 	if p.ExecutablePath == "" {
@@ -83,7 +83,7 @@ func (pl *plan) findBrowser(machine browsers.Machine, p profile) {
 	pl.userDataDir = filepath.Join(profiles, p.name, "user-data")
 }
 
-func (pl *plan) chooseHeadless(machine browsers.Machine, p profile, requested *bool) {
+func (pl *plan) chooseHeadless(machine installed.Machine, p profile, requested *bool) {
 	hasDisplay := machine.OS != "linux" || machine.Getenv("DISPLAY") != "" || machine.Getenv("WAYLAND_DISPLAY") != ""
 	for _, choice := range []struct {
 		value       *bool

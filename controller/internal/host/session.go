@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 )
 
 const (
@@ -30,7 +30,7 @@ type session struct {
 
 func (s session) url() string { return "ws://" + loopback(s.port) + s.path }
 
-func sessionDirs(machine browsers.Machine, p profile) []string {
+func sessionDirs(machine installed.Machine, p profile) []string {
 	if p.UserDataDir != "" {
 		return []string{p.UserDataDir}
 	}
@@ -38,7 +38,7 @@ func sessionDirs(machine browsers.Machine, p profile) []string {
 }
 
 // findSession returns the first browser that has debugging on. It raises no prompt.
-func findSession(ctx context.Context, machine browsers.Machine, p profile) (session, *fault) {
+func findSession(ctx context.Context, machine installed.Machine, p profile) (session, *fault) {
 	dirs := sessionDirs(machine, p)
 	present := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !isDir(dir) })
 	if len(present) == 0 {

@@ -1,4 +1,4 @@
-package browsers
+package installed
 
 import (
 	"context"

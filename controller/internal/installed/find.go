@@ -1,5 +1,5 @@
-// Package browsers finds the Chromium-based browsers that are installed on this machine, and their data.
-package browsers
+// Package installed finds the Chromium-based browsers that are installed on this machine, and their data.
+package installed
 
 import (
 	"bytes"
@@ -32,8 +32,8 @@ func Local() Machine {
 	return Machine{OS: runtime.GOOS, Getenv: os.Getenv, DefaultHandler: defaultHandler}
 }
 
-// Installed is a browser that can be launched.
-type Installed struct {
+// Browser is a browser that can be launched.
+type Browser struct {
 	// Name is a brand such as "chrome", or "custom".
 	Name string
 	Path string
@@ -49,29 +49,29 @@ func (e *NotFoundError) Error() string {
 }
 
 // Named returns the browser at a path, or of that name on PATH.
-func (m Machine) Named(path string) (Installed, error) {
+func (m Machine) Named(path string) (Browser, error) {
 	if app, ok := strings.CutSuffix(filepath.Base(path), ".app"); ok && m.OS == "darwin" {
 		path = filepath.Join(path, "Contents", "MacOS", app)
 	}
 	found, err := exec.LookPath(path)
 	if err != nil {
-		return Installed{}, fmt.Errorf("%s is not a program that can be run: %w", path, errors.Unwrap(err))
+		return Browser{}, fmt.Errorf("%s is not a program that can be run: %w", path, errors.Unwrap(err))
 	}
-	return Installed{Name: "custom", Path: found, WritableDir: m.confinement(found)}, nil
+	return Browser{Name: "custom", Path: found, WritableDir: m.confinement(found)}, nil
 }
 
 // Find returns the system's default browser if it is based on Chromium, else the first of Chrome, Brave, Edge,
 // Chromium and Canary. A snap or Flatpak is the last choice, because it cannot read a profile where OpenClaw keeps it.
-func (m Machine) Find() (Installed, error) {
+func (m Machine) Find() (Browser, error) {
 	var tried []string
-	var confined []Installed
+	var confined []Browser
 	for _, place := range m.places() {
 		tried = append(tried, place.label)
 		for _, path := range place.paths {
 			if !m.isProgram(path) {
 				continue
 			}
-			found := Installed{Name: place.brand, Path: path, WritableDir: m.confinement(path)}
+			found := Browser{Name: place.brand, Path: path, WritableDir: m.confinement(path)}
 			if found.WritableDir == "" {
 				return found, nil
 			}
@@ -81,7 +81,7 @@ func (m Machine) Find() (Installed, error) {
 	if len(confined) > 0 {
 		return confined[0], nil
 	}
-	return Installed{}, &NotFoundError{Tried: tried}
+	return Browser{}, &NotFoundError{Tried: tried}
 }
 
 // place is where one brand may be, and how an error names it.

@@ -1,6 +1,6 @@
 //go:build !darwin && !windows
 
-package browsers
+package installed
 
 // Here the default browser is in a file, which Machine reads itself.
 var defaultHandler func() string

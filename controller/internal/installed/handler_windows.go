@@ -1,4 +1,4 @@
-package browsers
+package installed
 
 import "golang.org/x/sys/windows/registry"
 

@@ -1,4 +1,4 @@
-package browsers
+package installed
 
 // brand says where one Chromium-based browser is installed and keeps its data. Paths use slashes.
 type brand struct {
