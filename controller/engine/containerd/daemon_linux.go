@@ -6,7 +6,6 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/pkg/identifiers"
@@ -18,55 +17,44 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/lazy"
 )
 
 const connectionFix = "start containerd and run as root, or set sandbox.browser.containerd.address to its socket"
 
-type daemon struct {
-	settings config.Containerd
-
-	mu  sync.Mutex
-	api *client.Client
-}
+type containerd struct{ *lazy.Engine[*daemon] }
 
 func newEngine(settings config.Containerd) engine.Engine {
 	settings.Address = strings.TrimPrefix(settings.Address, "unix://")
-	return &daemon{settings: settings}
+	return containerd{lazy.New(engineName, connectionFix, func(context.Context) (*daemon, error) { return connect(settings) })}
 }
 
-func (d *daemon) Name() string { return engineName }
-
-func (d *daemon) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	api := d.api
-	if d.api = nil; api == nil {
-		return nil
-	}
-	return api.Close()
+// HostAddress implements engine.HostLocator.
+func (e containerd) HostAddress(ctx context.Context, c engine.Container) (string, error) {
+	return lazy.Call(ctx, e.Engine, func(d *daemon) (string, error) { return d.hostAddress(ctx, c) })
 }
 
-func (d *daemon) connect() (*client.Client, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.api != nil {
-		return d.api, nil
-	}
+type daemon struct {
+	*client.Client
+	settings config.Containerd
+}
+
+func connect(settings config.Containerd) (_ *daemon, err error) {
+	d := &daemon{settings: settings}
 	if err := identifiers.Validate(d.settings.Namespace); err != nil {
 		return nil, fmt.Errorf("sandbox.browser.containerd.namespace: %w", err)
 	}
 	// The client's own dialer waits for a missing socket to appear, and is slow to notice a daemon that is back.
 	retry := backoff.DefaultConfig
 	retry.MaxDelay = retry.BaseDelay
-	api, err := client.New(d.settings.Address, client.WithDefaultNamespace(d.settings.Namespace), client.WithDialOpts([]grpc.DialOption{
+	d.Client, err = client.New(d.settings.Address, client.WithDefaultNamespace(d.settings.Namespace), client.WithDialOpts([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: stepTimeout}),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", d.settings.Address)
 		}),
 	}))
-	d.api = api
-	return api, d.wrapError("connecting to containerd", err)
+	return d, d.wrapError("connecting to containerd", err)
 }
 
 // wrapError says what failed, and marks a daemon that does not answer.

@@ -17,14 +17,14 @@ type localImage struct {
 	config ocispec.Image
 }
 
-func (d *daemon) image(ctx context.Context, api *client.Client, ref string) (localImage, error) {
+func (d *daemon) image(ctx context.Context, ref string) (localImage, error) {
 	// containerd stores names in full, where Docker and the settings shorten them.
 	name, err := reference.ParseDockerRef(ref)
 	if err != nil {
 		return localImage{}, fmt.Errorf("sandbox.browser.image is %q: %w", ref, err)
 	}
 	var found localImage
-	if found.Image, err = api.GetImage(ctx, name.String()); err == nil {
+	if found.Image, err = d.GetImage(ctx, name.String()); err == nil {
 		found.config, err = found.Spec(ctx)
 	}
 	if errdefs.IsNotFound(err) {
@@ -34,8 +34,8 @@ func (d *daemon) image(ctx context.Context, api *client.Client, ref string) (loc
 	return found, d.wrapError("reading the image "+ref, err)
 }
 
-func (d *daemon) unpackedImage(ctx context.Context, api *client.Client, ref, snapshotter string) (localImage, error) {
-	image, err := d.image(ctx, api, ref)
+func (d *daemon) unpackedImage(ctx context.Context, ref, snapshotter string) (localImage, error) {
+	image, err := d.image(ctx, ref)
 	if err != nil {
 		return image, err
 	}
@@ -47,11 +47,7 @@ func (d *daemon) unpackedImage(ctx context.Context, api *client.Client, ref, sna
 }
 
 func (d *daemon) Image(ctx context.Context, ref string) (engine.Image, error) {
-	api, err := d.connect()
-	if err != nil {
-		return engine.Image{}, err
-	}
-	image, err := d.image(ctx, api, ref)
+	image, err := d.image(ctx, ref)
 	if err != nil {
 		return engine.Image{}, err
 	}

@@ -9,18 +9,18 @@ import (
 	v1 "github.com/containerd/cgroups/v3/cgroup1/stats"
 	v2 "github.com/containerd/cgroups/v3/cgroup2/stats"
 	"github.com/containerd/containerd/api/services/tasks/v1"
-	"github.com/containerd/containerd/v2/client"
 	"github.com/containerd/typeurl/v2"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/lazy"
 )
 
 type memoryUse struct{ bytes, oomKills uint64 }
 
 // memoryUse reads a task's cgroup, which lasts until the task is deleted. containerd's event for an out-of-memory
 // kill reaches only a controller that was listening.
-func (d *daemon) memoryUse(ctx context.Context, api *client.Client, id string) (memoryUse, error) {
-	response, err := api.TaskService().Metrics(ctx, &tasks.MetricsRequest{Filters: []string{fmt.Sprintf("id==%q", id)}})
+func (d *daemon) memoryUse(ctx context.Context, id string) (memoryUse, error) {
+	response, err := d.TaskService().Metrics(ctx, &tasks.MetricsRequest{Filters: []string{fmt.Sprintf("id==%q", id)}})
 	if err != nil {
 		return memoryUse{}, d.wrapError("measuring "+id, err)
 	}
@@ -39,22 +39,14 @@ func (d *daemon) memoryUse(ctx context.Context, api *client.Client, id string) (
 }
 
 func (d *daemon) Memory(ctx context.Context, c engine.Container) (int64, error) {
-	api, err := d.connect()
-	if err != nil {
-		return 0, err
-	}
-	use, err := d.memoryUse(ctx, api, c.ID)
+	use, err := d.memoryUse(ctx, c.ID)
 	return int64(use.bytes), err
 }
 
 func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
-	var version client.Version
-	api, err := d.connect()
-	if err == nil {
-		version, err = api.Version(ctx)
-	}
+	version, err := d.Version(ctx)
 	if err != nil {
-		return []engine.Check{{ID: "engine", Status: engine.Fail, Summary: fmt.Sprintf("containerd does not answer at %s: %v", d.settings.Address, err), Fix: connectionFix}}
+		return lazy.Unreachable(fmt.Errorf("containerd does not answer at %s: %w", d.settings.Address, err), connectionFix)
 	}
 	checks := []engine.Check{{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("containerd %s at %s, namespace %s", version.Version, d.settings.Address, d.settings.Namespace)}}
 	fail := func(id, summary, fix string) {
@@ -63,7 +55,7 @@ func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 	if os.Geteuid() != 0 {
 		fail("root", "only root can give a container its network", `run the service as root, or set sandbox.browser.engine to "docker"`)
 	}
-	if _, err := api.GetSnapshotterCapabilities(ctx, d.snapshotter(spec)); err != nil {
+	if _, err := d.GetSnapshotterCapabilities(ctx, d.snapshotter(spec)); err != nil {
 		fail("snapshotter", fmt.Sprintf("the snapshotter %s: %v", d.snapshotter(spec), err), "set sandbox.browser.containerd.snapshotter to one that `ctr plugins ls` shows as ok")
 	}
 	if _, err := d.pluginDir(); err != nil {

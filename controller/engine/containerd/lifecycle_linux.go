@@ -34,11 +34,7 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 	if err := checkName(spec.Name); err != nil {
 		return engine.Container{}, err
 	}
-	api, err := d.connect()
-	if err != nil {
-		return engine.Container{}, err
-	}
-	image, err := d.unpackedImage(ctx, api, spec.Image, d.snapshotter(spec))
+	image, err := d.unpackedImage(ctx, spec.Image, d.snapshotter(spec))
 	if err != nil {
 		return engine.Container{}, err
 	}
@@ -47,7 +43,7 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 		return engine.Container{}, err
 	}
 	defer unlock()
-	if holders, err := d.find(ctx, api, map[string]string{nameLabel: spec.Name}); err != nil {
+	if holders, err := d.find(ctx, map[string]string{nameLabel: spec.Name}); err != nil {
 		return engine.Container{}, err
 	} else if len(holders) > 0 {
 		return engine.Container{}, fmt.Errorf("%w: %s", engine.ErrNameTaken, spec.Name)
@@ -55,20 +51,20 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 
 	work, cancel := uninterrupted(ctx)
 	defer cancel()
-	r, err := d.store(work, api, spec, image)
+	r, err := d.store(work, spec, image)
 	if err != nil {
 		return engine.Container{}, err
 	}
-	if err = d.start(work, api, r, spec, image); err == nil && ctx.Err() == nil {
+	if err = d.start(work, r, spec, image); err == nil && ctx.Err() == nil {
 		return r.container(engine.Running), nil
 	}
 	cleanup, cancel := uninterrupted(ctx)
 	defer cancel()
-	return engine.Container{}, errors.Join(ctx.Err(), d.wrapError("starting "+spec.Name, err), d.destroy(cleanup, api, r, 0))
+	return engine.Container{}, errors.Join(ctx.Err(), d.wrapError("starting "+spec.Name, err), d.destroy(cleanup, r, 0))
 }
 
 // store makes the container's record, and its volume if that is missing.
-func (d *daemon) store(ctx context.Context, api *client.Client, spec engine.Spec, image localImage) (record, error) {
+func (d *daemon) store(ctx context.Context, spec engine.Spec, image localImage) (record, error) {
 	// The ID is never used twice, so no call can mistake a successor for this container.
 	id := spec.Name + "." + strings.ToLower(rand.Text()[:12])
 	r := record{
@@ -96,11 +92,11 @@ func (d *daemon) store(ctx context.Context, api *client.Client, spec engine.Spec
 		defer unlock()
 		r.Labels[volumeLabel] = spec.Volume.Name
 	}
-	r.Container, err = api.ContainerService().Create(ctx, r.Container)
+	r.Container, err = d.ContainerService().Create(ctx, r.Container)
 	return r, d.wrapError("creating "+spec.Name, err)
 }
 
-func (d *daemon) start(ctx context.Context, api *client.Client, r record, spec engine.Spec, image localImage) error {
+func (d *daemon) start(ctx context.Context, r record, spec engine.Spec, image localImage) error {
 	network, err := d.network(r.Subnet)
 	if err != nil {
 		return err
@@ -116,10 +112,10 @@ func (d *daemon) start(ctx context.Context, api *client.Client, r record, spec e
 	if err != nil {
 		return err
 	}
-	if _, err := api.SnapshotService(r.Snapshotter).Prepare(ctx, r.SnapshotKey, identity.ChainID(image.config.RootFS.DiffIDs).String()); err != nil {
+	if _, err := d.SnapshotService(r.Snapshotter).Prepare(ctx, r.SnapshotKey, identity.ChainID(image.config.RootFS.DiffIDs).String()); err != nil {
 		return err
 	}
-	container, err := api.LoadContainer(ctx, r.ID)
+	container, err := d.LoadContainer(ctx, r.ID)
 	if err != nil {
 		return err
 	}
@@ -131,7 +127,7 @@ func (d *daemon) start(ctx context.Context, api *client.Client, r record, spec e
 	if err != nil {
 		return err
 	}
-	if err := setLabel(ctx, api, r, addressLabel, address); err != nil {
+	if err := d.setLabel(ctx, r, addressLabel, address); err != nil {
 		return err
 	}
 	return task.Start(ctx)
@@ -143,7 +139,7 @@ func (d *daemon) Remove(ctx context.Context, c engine.Container) error {
 		return err
 	}
 	defer unlock()
-	api, r, err := d.load(ctx, c.ID)
+	r, err := d.load(ctx, c.ID)
 	if errors.Is(err, engine.ErrNotFound) {
 		return nil
 	} else if err != nil {
@@ -151,25 +147,25 @@ func (d *daemon) Remove(ctx context.Context, c engine.Container) error {
 	}
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	if err := setLabel(ctx, api, r, removingLabel, "true"); err != nil {
+	if err := d.setLabel(ctx, r, removingLabel, "true"); err != nil {
 		return d.wrapError("removing "+c.Name, err)
 	}
-	return d.destroy(ctx, api, r, engine.StopGrace)
+	return d.destroy(ctx, r, engine.StopGrace)
 }
 
 // destroy removes whichever parts of a container exist. If it fails, the record stays for the next attempt.
-func (d *daemon) destroy(ctx context.Context, api *client.Client, r record, grace time.Duration) error {
+func (d *daemon) destroy(ctx context.Context, r record, grace time.Duration) error {
 	for _, step := range []func() error{
 		func() error {
 			if r.Labels[addressLabel] == "" {
-				return d.deleteUnfinishedTask(ctx, api, r.ID)
+				return d.deleteUnfinishedTask(ctx, r.ID)
 			}
-			return deleteTask(ctx, api, r.ID, grace)
+			return d.deleteTask(ctx, r.ID, grace)
 		},
 		func() error { return d.detach(ctx, r) },
-		func() error { return api.SnapshotService(r.Snapshotter).Remove(ctx, r.SnapshotKey) },
+		func() error { return d.SnapshotService(r.Snapshotter).Remove(ctx, r.SnapshotKey) },
 		func() error { return os.RemoveAll(d.containerDir(r.ID)) },
-		func() error { return api.ContainerService().Delete(ctx, r.ID) },
+		func() error { return d.ContainerService().Delete(ctx, r.ID) },
 	} {
 		if err := ignoreNotFound(step()); err != nil {
 			return d.wrapError("removing "+r.Labels[nameLabel], err)
@@ -178,8 +174,8 @@ func (d *daemon) destroy(ctx context.Context, api *client.Client, r record, grac
 	return nil
 }
 
-func deleteTask(ctx context.Context, api *client.Client, id string, grace time.Duration) error {
-	container, err := api.LoadContainer(ctx, id)
+func (d *daemon) deleteTask(ctx context.Context, id string, grace time.Duration) error {
+	container, err := d.LoadContainer(ctx, id)
 	if err != nil {
 		return err
 	}

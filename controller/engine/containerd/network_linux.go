@@ -167,9 +167,8 @@ func (d *daemon) Dial(ctx context.Context, c engine.Container, port int) (net.Co
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-// HostAddress implements engine.HostLocator.
-func (d *daemon) HostAddress(ctx context.Context, c engine.Container) (string, error) {
-	_, r, err := d.load(ctx, c.ID)
+func (d *daemon) hostAddress(ctx context.Context, c engine.Container) (string, error) {
+	r, err := d.load(ctx, c.ID)
 	if err != nil {
 		return "", err
 	}

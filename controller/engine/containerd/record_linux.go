@@ -12,7 +12,6 @@ import (
 
 	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/api/types/task"
-	"github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/core/containers"
 	"github.com/containerd/errdefs"
 	"github.com/containerd/errdefs/pkg/errgrpc"
@@ -61,34 +60,29 @@ func decode(stored containers.Container) (record, error) {
 	return r, nil
 }
 
-func (d *daemon) load(ctx context.Context, id string) (*client.Client, record, error) {
-	api, err := d.connect()
-	if err != nil {
-		return nil, record{}, err
-	}
-	stored, err := api.ContainerService().Get(ctx, id)
+func (d *daemon) load(ctx context.Context, id string) (record, error) {
+	stored, err := d.ContainerService().Get(ctx, id)
 	if errdefs.IsNotFound(err) {
-		return nil, record{}, fmt.Errorf("%w: %s", engine.ErrNotFound, id)
+		return record{}, fmt.Errorf("%w: %s", engine.ErrNotFound, id)
 	} else if err != nil {
-		return nil, record{}, d.wrapError("reading the container "+id, err)
+		return record{}, d.wrapError("reading the container "+id, err)
 	}
-	r, err := decode(stored)
-	return api, r, err
+	return decode(stored)
 }
 
 // find returns our containers that carry all of these labels.
-func (d *daemon) find(ctx context.Context, api *client.Client, labels map[string]string) ([]containers.Container, error) {
+func (d *daemon) find(ctx context.Context, labels map[string]string) ([]containers.Container, error) {
 	conditions := []string{fmt.Sprintf("labels.%q", nameLabel)}
 	for key, value := range labels {
 		conditions = append(conditions, fmt.Sprintf("labels.%q==%q", key, value))
 	}
-	found, err := api.ContainerService().List(ctx, strings.Join(conditions, ","))
+	found, err := d.ContainerService().List(ctx, strings.Join(conditions, ","))
 	return found, d.wrapError("listing containers", err)
 }
 
-func setLabel(ctx context.Context, api *client.Client, r record, key, value string) error {
+func (d *daemon) setLabel(ctx context.Context, r record, key, value string) error {
 	r.Labels[key] = value
-	_, err := api.ContainerService().Update(ctx, r.Container, "labels."+key)
+	_, err := d.ContainerService().Update(ctx, r.Container, "labels."+key)
 	return err
 }
 
@@ -116,11 +110,7 @@ func (r record) state(process *task.Process) engine.State {
 }
 
 func (d *daemon) List(ctx context.Context, labels map[string]string) ([]engine.Container, error) {
-	api, err := d.connect()
-	if err != nil {
-		return nil, err
-	}
-	found, err := d.find(ctx, api, labels)
+	found, err := d.find(ctx, labels)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +120,7 @@ func (d *daemon) List(ctx context.Context, labels map[string]string) ([]engine.C
 		if err != nil {
 			return nil, err
 		}
-		c, err := d.observe(ctx, api, r)
+		c, err := d.observe(ctx, r)
 		if err == nil && c.State == engine.Starting {
 			if unlock, lockErr := d.tryLock(d.containerLock(c.Name)); lockErr == nil {
 				c, err = d.observeLocked(ctx, c.ID)
@@ -146,21 +136,24 @@ func (d *daemon) List(ctx context.Context, labels map[string]string) ([]engine.C
 	return listed, nil
 }
 
-func (d *daemon) observe(ctx context.Context, api *client.Client, r record) (engine.Container, error) {
-	response, err := api.TaskService().Get(ctx, &tasks.GetRequest{ContainerID: r.ID})
-	if err := ignoreNotFound(errgrpc.ToNative(err)); err != nil {
-		return engine.Container{}, d.wrapError("reading the task of "+r.ID, err)
-	}
-	return r.container(r.state(response.GetProcess())), nil
+func (d *daemon) observe(ctx context.Context, r record) (engine.Container, error) {
+	process, err := d.process(ctx, r.ID)
+	return r.container(r.state(process)), d.wrapError("reading the task of "+r.ID, err)
+}
+
+// process is nil for a container that has no task.
+func (d *daemon) process(ctx context.Context, id string) (*task.Process, error) {
+	response, err := d.TaskService().Get(ctx, &tasks.GetRequest{ContainerID: id})
+	return response.GetProcess(), ignoreNotFound(errgrpc.ToNative(err))
 }
 
 // observeLocked needs the lock on the container's name. Nobody is then starting it, so if it does not run it never will.
 func (d *daemon) observeLocked(ctx context.Context, id string) (engine.Container, error) {
-	api, r, err := d.load(ctx, id)
+	r, err := d.load(ctx, id)
 	if err != nil {
 		return engine.Container{}, err
 	}
-	c, err := d.observe(ctx, api, r)
+	c, err := d.observe(ctx, r)
 	if c.State == engine.Starting {
 		c.State = engine.Exited
 	}
@@ -168,6 +161,6 @@ func (d *daemon) observeLocked(ctx context.Context, id string) (engine.Container
 }
 
 func (d *daemon) Secrets(ctx context.Context, c engine.Container) (map[string]string, error) {
-	_, r, err := d.load(ctx, c.ID)
+	r, err := d.load(ctx, c.ID)
 	return r.Secrets, err
 }

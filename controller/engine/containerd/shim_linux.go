@@ -9,8 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/containerd/containerd/v2/client"
 )
 
 // shimPoll is how often a shim is looked for while containerd undoes a create. No event tells of that.
@@ -18,9 +16,9 @@ const shimPoll = 20 * time.Millisecond
 
 // deleteUnfinishedTask is deleteTask for a container whose creator may have died in mid-call. containerd then either
 // finishes the task, or undoes it, or drops the shim that it has just started and leaves it running.
-func (d *daemon) deleteUnfinishedTask(ctx context.Context, api *client.Client, id string) error {
+func (d *daemon) deleteUnfinishedTask(ctx context.Context, id string) error {
 	for {
-		if err := ignoreNotFound(deleteTask(ctx, api, id, 0)); err != nil {
+		if err := ignoreNotFound(d.deleteTask(ctx, id, 0)); err != nil {
 			return err
 		}
 		pid, dropped := findShim(d.settings.Namespace, id)

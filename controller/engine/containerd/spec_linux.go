@@ -46,16 +46,10 @@ func (d *daemon) runtimeSpec(ctx context.Context, c containers.Container, spec e
 	if len(command) == 0 {
 		command = image.Cmd
 	}
-	var env []string
-	for _, variables := range []map[string]string{spec.Env, spec.Secrets} {
-		for name, value := range variables {
-			env = append(env, name+"="+value)
-		}
-	}
 	options := []oci.SpecOpts{
 		oci.WithProcessArgs(slices.Concat(image.Entrypoint, command)...),
 		oci.WithProcessCwd(cmp.Or(image.WorkingDir, "/")),
-		oci.WithDefaultPathEnv, oci.WithEnv(image.Env), oci.WithEnv(env),
+		oci.WithDefaultPathEnv, oci.WithEnv(image.Env), oci.WithEnv(specfield.Environment(spec)),
 		oci.WithHostname(spec.Name),
 		oci.WithCapabilities(nil), oci.WithNoNewPrivileges,
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/specfield"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
@@ -22,15 +23,6 @@ type volumeRecord struct {
 	Version     int               `json:"version"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
-}
-
-func (v volumeRecord) hasLabels(labels map[string]string) bool {
-	for key, value := range labels {
-		if v.Labels[key] != value {
-			return false
-		}
-	}
-	return true
 }
 
 func (d *daemon) readVolume(name string) (v volumeRecord, err error) {
@@ -57,7 +49,7 @@ func (d *daemon) ensureVolume(ctx context.Context, volume engine.Volume) (unlock
 	existing, err := d.readVolume(volume.Name)
 	if errors.Is(err, os.ErrNotExist) {
 		err = d.makeVolume(volume)
-	} else if err == nil && !existing.hasLabels(volume.Labels) {
+	} else if err == nil && !specfield.HasLabels(existing.Labels, volume.Labels) {
 		err = fmt.Errorf("the volume %s exists, but was not made for this sandbox; set another sandbox.browser.containerPrefix", volume.Name)
 	}
 	if err != nil {
@@ -92,7 +84,7 @@ func (d *daemon) Volumes(_ context.Context, labels map[string]string) ([]engine.
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return nil, err
 		}
-		if err == nil && v.hasLabels(labels) {
+		if err == nil && specfield.HasLabels(v.Labels, labels) {
 			volumes = append(volumes, engine.Volume{Name: entry.Name(), Labels: v.Labels, Annotations: v.Annotations})
 		}
 	}
@@ -100,16 +92,12 @@ func (d *daemon) Volumes(_ context.Context, labels map[string]string) ([]engine.
 }
 
 func (d *daemon) RemoveVolume(ctx context.Context, name string) error {
-	api, err := d.connect()
-	if err != nil {
-		return err
-	}
 	unlock, err := d.lockVolume(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if users, err := d.find(ctx, api, map[string]string{volumeLabel: name}); err != nil {
+	if users, err := d.find(ctx, map[string]string{volumeLabel: name}); err != nil {
 		return err
 	} else if len(users) > 0 {
 		return fmt.Errorf("the volume %s is in use; remove the sandbox %s first", name, users[0].Labels[nameLabel])

@@ -8,22 +8,17 @@ import (
 	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/api/types/task"
 	"github.com/containerd/containerd/v2/client"
-	"github.com/containerd/errdefs/pkg/errgrpc"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 )
 
 func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.State) (engine.Container, error) {
-	api, err := d.connect()
-	if err != nil {
-		return c, err
-	}
 	now, err := d.finalState(ctx, c)
 	if err != nil || now.State >= state {
 		return now, err
 	}
 	// A removal makes this call fail in several ways, so its error is ignored and the record is read instead.
-	_, waitErr := api.TaskService().Wait(ctx, &tasks.WaitRequest{ContainerID: c.ID})
+	_, waitErr := d.TaskService().Wait(ctx, &tasks.WaitRequest{ContainerID: c.ID})
 	if now, err = d.finalState(ctx, c); err != nil || now.State == engine.Exited {
 		return now, err
 	}
@@ -43,31 +38,31 @@ func (d *daemon) finalState(ctx context.Context, c engine.Container) (engine.Con
 	}
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	api, r, err := d.load(ctx, c.ID)
+	r, err := d.load(ctx, c.ID)
 	if err != nil {
 		return c, err
 	}
 	if json.Unmarshal([]byte(r.Labels[exitLabel]), &c.Exit) != nil {
-		if c.Exit, err = d.recordExit(ctx, api, r); err != nil {
+		if c.Exit, err = d.recordExit(ctx, r); err != nil {
 			return c, d.wrapError("reading the exit of "+c.Name, err)
 		}
 	}
-	return c, d.wrapError("deleting the task of "+c.Name, ignoreNotFound(deleteTask(ctx, api, c.ID, 0)))
+	return c, d.wrapError("deleting the task of "+c.Name, ignoreNotFound(d.deleteTask(ctx, c.ID, 0)))
 }
 
-func (d *daemon) recordExit(ctx context.Context, api *client.Client, r record) (*engine.Exit, error) {
-	response, err := api.TaskService().Get(ctx, &tasks.GetRequest{ContainerID: r.ID})
-	if err := ignoreNotFound(errgrpc.ToNative(err)); err != nil {
+func (d *daemon) recordExit(ctx context.Context, r record) (*engine.Exit, error) {
+	process, err := d.process(ctx, r.ID)
+	if err != nil {
 		return nil, err
 	}
 	exit := &engine.Exit{Code: client.UnknownExitStatus, Reason: "its start or removal was interrupted, or the machine restarted"}
-	if process := response.GetProcess(); process.GetStatus() == task.Status_STOPPED {
-		use, _ := d.memoryUse(ctx, api, r.ID)
+	if process.GetStatus() == task.Status_STOPPED {
+		use, _ := d.memoryUse(ctx, r.ID)
 		exit = &engine.Exit{Code: int(process.ExitStatus), OutOfMemory: use.oomKills > 0}
 	}
 	encoded, err := json.Marshal(exit)
 	if err != nil {
 		return nil, err
 	}
-	return exit, setLabel(ctx, api, r, exitLabel, string(encoded))
+	return exit, d.setLabel(ctx, r, exitLabel, string(encoded))
 }

@@ -11,29 +11,24 @@ import (
 	"github.com/moby/moby/client/pkg/versions"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/lazy"
 )
 
 // privateLoopbackSince is the first Docker that keeps neighbours from ports on 127.0.0.1, also after firewalld reloads.
 const privateLoopbackSince = "28.3.3"
 
-func (d *docker) Check(ctx context.Context, spec engine.Spec) []engine.Check {
-	var result client.SystemInfoResult
-	api, err := d.connect(ctx)
-	if err == nil {
-		result, err = api.Info(ctx, client.InfoOptions{})
-		err = api.explain("asking about the engine", err)
-	}
+func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
+	result, err := d.Info(ctx, client.InfoOptions{})
 	if err != nil {
-		return []engine.Check{{ID: "engine", Status: engine.Fail, Summary: err.Error(),
-			Fix: "Start Docker, or set DOCKER_HOST; `docker info` must work for this user."}}
+		return lazy.Unreachable(d.explain("asking about the engine", err), connectionFix)
 	}
 	info := result.Info
-	running := engine.Check{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("Docker %s at %s", info.ServerVersion, api.endpoint)}
+	running := engine.Check{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("Docker %s at %s", info.ServerVersion, d.endpoint)}
 	if info.OSType != "linux" {
 		running.Status, running.Fix = engine.Fail, "Switch Docker to Linux containers."
 		running.Summary += " runs " + info.OSType + " containers"
 	}
-	checks := []engine.Check{running, checkHardening(info, spec), api.checkNetwork(ctx, spec.Network)}
+	checks := []engine.Check{running, checkHardening(info, spec), d.checkNetwork(ctx, spec.Network)}
 	// A version before any Docker that we run on is Podman's.
 	if versions.GreaterThan(info.ServerVersion, "20") && versions.LessThan(info.ServerVersion, privateLoopbackSince) {
 		checks = append(checks, engine.Check{ID: "ports", Status: engine.Warn,

@@ -15,14 +15,10 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 )
 
-func (d *docker) List(ctx context.Context, labels map[string]string) ([]engine.Container, error) {
-	api, err := d.connect(ctx)
+func (d *daemon) List(ctx context.Context, labels map[string]string) ([]engine.Container, error) {
+	summaries, err := d.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: withLabels(labels)})
 	if err != nil {
-		return nil, err
-	}
-	summaries, err := api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: withLabels(labels)})
-	if err != nil {
-		return nil, api.explain("listing containers", err)
+		return nil, d.explain("listing containers", err)
 	}
 	containers := make([]engine.Container, 0, len(summaries.Items))
 	for _, summary := range summaries.Items {
@@ -43,7 +39,7 @@ func (d *docker) List(ctx context.Context, labels map[string]string) ([]engine.C
 			}
 		}
 		if summary.NetworkSettings != nil {
-			c.Addresses = api.addresses(published, summary.NetworkSettings.Networks)
+			c.Addresses = d.addresses(published, summary.NetworkSettings.Networks)
 		}
 		containers = append(containers, c)
 	}
@@ -53,10 +49,15 @@ func (d *docker) List(ctx context.Context, labels map[string]string) ([]engine.C
 // details returns all that Docker knows of a container.
 func (d *daemon) details(ctx context.Context, id string) (container.InspectResponse, error) {
 	details, err := d.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	return details.Container, d.explainMissing("inspecting the container", err)
+}
+
+// explainMissing is explain for a call on one container, which may be gone.
+func (d *daemon) explainMissing(doing string, err error) error {
 	if errdefs.IsNotFound(err) {
-		return details.Container, engine.ErrNotFound
+		return engine.ErrNotFound
 	}
-	return details.Container, d.explain("inspecting the container", err)
+	return d.explain(doing, err)
 }
 
 func (d *daemon) inspect(ctx context.Context, id string) (engine.Container, error) {
@@ -106,27 +107,23 @@ func onlyNetwork(networks map[string]*network.EndpointSettings) (string, *networ
 	return "", &network.EndpointSettings{}
 }
 
-func (d *docker) Wait(ctx context.Context, c engine.Container, state engine.State) (engine.Container, error) {
-	api, err := d.connect(ctx)
-	if err != nil {
-		return engine.Container{}, err
-	}
+func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.State) (engine.Container, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// The daemon answers before it has subscribed, so it is asked for past events too. Each only prompts a new look.
-	events := api.Events(ctx, client.EventsListOptions{
+	events := d.Events(ctx, client.EventsListOptions{
 		Since:   strconv.FormatInt(c.Created.Unix(), 10),
 		Filters: client.Filters{}.Add("type", "container").Add("container", c.ID).Add("event", "start", "die", "destroy"),
 	})
 	for {
-		now, err := api.inspect(ctx, c.ID)
+		now, err := d.inspect(ctx, c.ID)
 		if err != nil || now.State >= state {
 			return now, err
 		}
 		if now.State == engine.Starting {
 			// Its creator may have died between the two calls. If not, one of the two starts does nothing.
-			if _, err := api.ContainerStart(ctx, c.ID, client.ContainerStartOptions{}); err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
-				return engine.Container{}, api.explain("starting the container", err)
+			if _, err := d.ContainerStart(ctx, c.ID, client.ContainerStartOptions{}); err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
+				return engine.Container{}, d.explain("starting the container", err)
 			}
 		}
 		select {
@@ -135,23 +132,19 @@ func (d *docker) Wait(ctx context.Context, c engine.Container, state engine.Stat
 			if ctx.Err() != nil {
 				return engine.Container{}, ctx.Err()
 			}
-			return engine.Container{}, fmt.Errorf("%w: Docker at %s stopped reporting events: %w", engine.ErrUnavailable, api.endpoint, err)
+			return engine.Container{}, fmt.Errorf("%w: Docker at %s stopped reporting events: %w", engine.ErrUnavailable, d.endpoint, err)
 		}
 	}
 }
 
-func (d *docker) Remove(ctx context.Context, c engine.Container) error {
-	api, err := d.connect(ctx)
-	if err != nil {
-		return err
-	}
+func (d *daemon) Remove(ctx context.Context, c engine.Container) error {
 	grace := int(engine.StopGrace.Seconds())
-	_, err = api.ContainerStop(ctx, c.ID, client.ContainerStopOptions{Timeout: &grace})
+	_, err := d.ContainerStop(ctx, c.ID, client.ContainerStopOptions{Timeout: &grace})
 	if errdefs.IsNotFound(err) {
 		return nil
 	}
 	// A container that would not stop is killed by its deletion.
-	return api.delete(ctx, c.ID)
+	return d.delete(ctx, c.ID)
 }
 
 func (d *daemon) delete(ctx context.Context, id string) error {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/seccomp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/specfield"
 )
 
 // settleTimeout bounds the calls that must finish even though the caller has gone.
@@ -27,20 +28,16 @@ const settleTimeout = time.Minute
 
 const seccompOption = "seccomp="
 
-func (d *docker) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
-	api, err := d.connect(ctx)
-	if err != nil {
-		return engine.Container{}, err
-	}
+func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
 	host, err := hostConfig(spec)
 	if err != nil {
 		return engine.Container{}, err
 	}
-	if err := api.ensureNetwork(ctx, spec.Network); err != nil {
+	if err := d.ensureNetwork(ctx, spec.Network); err != nil {
 		return engine.Container{}, err
 	}
 	if spec.Volume != nil {
-		if err := api.ensureVolume(ctx, *spec.Volume); err != nil {
+		if err := d.ensureVolume(ctx, *spec.Volume); err != nil {
 			return engine.Container{}, err
 		}
 	}
@@ -48,28 +45,28 @@ func (d *docker) Create(ctx context.Context, spec engine.Spec) (engine.Container
 	// The daemon finishes a request whose client has hung up, so hanging up would lose a container.
 	settle, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	created, err := api.create(settle, spec, host)
+	created, err := d.create(settle, spec, host)
 	switch {
 	case errdefs.IsConflict(err):
 		return engine.Container{}, fmt.Errorf("%w: %s", engine.ErrNameTaken, spec.Name)
 	case errdefs.IsNotFound(err):
 		return engine.Container{}, fmt.Errorf("%w: Docker has no image %s", engine.ErrImageMissing, spec.Image)
 	case err != nil:
-		return engine.Container{}, api.explain("creating the container", err)
+		return engine.Container{}, d.explain("creating the container", err)
 	}
 
 	var started engine.Container
 	if err = ctx.Err(); err == nil {
-		_, err = api.ContainerStart(settle, created.ID, client.ContainerStartOptions{})
-		err = api.explain("starting the container", err)
+		_, err = d.ContainerStart(settle, created.ID, client.ContainerStartOptions{})
+		err = d.explain("starting the container", err)
 	}
 	if err == nil {
-		started, err = api.inspect(ctx, created.ID)
+		started, err = d.inspect(ctx, created.ID)
 	}
 	if err != nil {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 		defer cancel()
-		return engine.Container{}, errors.Join(err, api.delete(cleanup, created.ID))
+		return engine.Container{}, errors.Join(err, d.delete(cleanup, created.ID))
 	}
 	return started, nil
 }
@@ -102,6 +99,7 @@ func containerConfig(spec engine.Spec) *container.Config {
 		Image:        spec.Image,
 		Cmd:          spec.Command,
 		User:         spec.User,
+		Env:          specfield.Environment(spec),
 		Labels:       joinLabels(spec.Labels, spec.Annotations),
 		ExposedPorts: network.PortSet{},
 		StopTimeout:  &grace,
@@ -109,11 +107,6 @@ func containerConfig(spec engine.Spec) *container.Config {
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 	}
 	config.Labels[secretsLabel] = strings.Join(slices.Sorted(maps.Keys(spec.Secrets)), ",")
-	for _, variables := range []map[string]string{spec.Env, spec.Secrets} {
-		for name, value := range variables {
-			config.Env = append(config.Env, name+"="+value)
-		}
-	}
 	for _, port := range spec.Ports {
 		config.ExposedPorts[tcpPort(port)] = struct{}{}
 	}

@@ -7,12 +7,14 @@ package docker
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
 	"github.com/moby/moby/client"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/lazy"
 	"github.com/sandboxbrowser/sandbox-browser/internal/dockerhost"
 )
 
@@ -22,14 +24,18 @@ type Options struct {
 	Host string
 }
 
+const connectionFix = "Start Docker, or set DOCKER_HOST; `docker info` must work for this user."
+
 // New returns the engine named "docker". It reads and contacts nothing until it is used.
-func New(options Options) engine.Engine { return &docker{options: options} }
+func New(options Options) engine.Engine {
+	return docker{lazy.New("docker", connectionFix, func(ctx context.Context) (*daemon, error) { return discover(ctx, options) })}
+}
 
-type docker struct {
-	options Options
+type docker struct{ *lazy.Engine[*daemon] }
 
-	mu     sync.Mutex
-	daemon *daemon
+// HostAddress implements engine.HostLocator.
+func (e docker) HostAddress(ctx context.Context, c engine.Container) (string, error) {
+	return lazy.Call(ctx, e.Engine, func(d *daemon) (string, error) { return d.hostAddress(ctx, c) })
 }
 
 // daemon is a client for an engine that has answered.
@@ -40,39 +46,6 @@ type daemon struct {
 	self string
 	// networking serialises the creating and joining of networks.
 	networking sync.Mutex
-}
-
-func (*docker) Name() string { return "docker" }
-
-func (d *docker) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.daemon == nil {
-		return nil
-	}
-	return d.daemon.Close()
-}
-
-// connect does not remember a failure, so an engine that is started later is found.
-func (d *docker) connect(ctx context.Context) (*daemon, error) {
-	d.mu.Lock()
-	known := d.daemon
-	d.mu.Unlock()
-	if known != nil {
-		return known, nil
-	}
-	found, err := discover(ctx, d.options)
-	if err != nil {
-		return nil, err
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.daemon == nil {
-		d.daemon = found
-	} else {
-		found.Close()
-	}
-	return d.daemon, nil
 }
 
 func discover(ctx context.Context, options Options) (*daemon, error) {
@@ -118,10 +91,8 @@ const (
 )
 
 func joinLabels(labels, annotations map[string]string) map[string]string {
-	joined := make(map[string]string, len(labels)+len(annotations)+1)
-	for key, value := range labels {
-		joined[key] = value
-	}
+	joined := map[string]string{}
+	maps.Copy(joined, labels)
 	for key, value := range annotations {
 		joined[annotationPrefix+key] = value
 	}

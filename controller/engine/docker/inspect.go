@@ -19,17 +19,13 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 )
 
-func (d *docker) Image(ctx context.Context, ref string) (engine.Image, error) {
-	api, err := d.connect(ctx)
-	if err != nil {
-		return engine.Image{}, err
-	}
-	details, err := api.ImageInspect(ctx, ref)
+func (d *daemon) Image(ctx context.Context, ref string) (engine.Image, error) {
+	details, err := d.ImageInspect(ctx, ref)
 	if errdefs.IsNotFound(err) {
 		return engine.Image{}, fmt.Errorf("%w: Docker has no image %s", engine.ErrImageMissing, ref)
 	}
 	if err != nil {
-		return engine.Image{}, api.explain("inspecting the image "+ref, err)
+		return engine.Image{}, d.explain("inspecting the image "+ref, err)
 	}
 	image := engine.Image{ID: details.ID}
 	image.Created, _ = time.Parse(time.RFC3339Nano, details.Created) // An image need not have a date.
@@ -39,12 +35,8 @@ func (d *docker) Image(ctx context.Context, ref string) (engine.Image, error) {
 	return image, nil
 }
 
-func (d *docker) Secrets(ctx context.Context, c engine.Container) (map[string]string, error) {
-	api, err := d.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	details, err := api.details(ctx, c.ID)
+func (d *daemon) Secrets(ctx context.Context, c engine.Container) (map[string]string, error) {
+	details, err := d.details(ctx, c.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -58,42 +50,28 @@ func (d *docker) Secrets(ctx context.Context, c engine.Container) (map[string]st
 	return secrets, nil
 }
 
-func (d *docker) Logs(ctx context.Context, c engine.Container, lines int) (string, error) {
-	api, err := d.connect(ctx)
+func (d *daemon) Logs(ctx context.Context, c engine.Container, lines int) (string, error) {
+	stream, err := d.ContainerLogs(ctx, c.ID, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: strconv.Itoa(lines)})
 	if err != nil {
-		return "", err
-	}
-	stream, err := api.ContainerLogs(ctx, c.ID, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: strconv.Itoa(lines)})
-	if errdefs.IsNotFound(err) {
-		return "", engine.ErrNotFound
-	}
-	if err != nil {
-		return "", api.explain("reading the container's log", err)
+		return "", d.explainMissing("reading the container's log", err)
 	}
 	defer stream.Close()
 	var log bytes.Buffer // Bounded by the log's rotation.
 	if _, err := stdcopy.StdCopy(&log, &log, stream); err != nil {
-		return "", api.explain("reading the container's log", err)
+		return "", d.explain("reading the container's log", err)
 	}
 	return string(log.Bytes()[max(0, log.Len()-engine.MaxLogBytes):]), nil
 }
 
-func (d *docker) Memory(ctx context.Context, c engine.Container) (int64, error) {
-	api, err := d.connect(ctx)
+func (d *daemon) Memory(ctx context.Context, c engine.Container) (int64, error) {
+	response, err := d.ContainerStats(ctx, c.ID, client.ContainerStatsOptions{})
 	if err != nil {
-		return 0, err
-	}
-	response, err := api.ContainerStats(ctx, c.ID, client.ContainerStatsOptions{})
-	if errdefs.IsNotFound(err) {
-		return 0, engine.ErrNotFound
-	}
-	if err != nil {
-		return 0, api.explain("reading the container's memory use", err)
+		return 0, d.explainMissing("reading the container's memory use", err)
 	}
 	defer response.Body.Close()
 	var stats container.StatsResponse
 	if err := json.NewDecoder(response.Body).Decode(&stats); err != nil {
-		return 0, api.explain("reading the container's memory use", err)
+		return 0, d.explain("reading the container's memory use", err)
 	}
 	memory := stats.MemoryStats
 	cache := cmp.Or(memory.Stats["total_inactive_file"], memory.Stats["inactive_file"]) // cgroup v1, v2

@@ -67,27 +67,23 @@ func (d *daemon) addresses(published map[int]string, networks map[string]*networ
 	return addresses
 }
 
-func (d *docker) Dial(ctx context.Context, c engine.Container, port int) (net.Conn, error) {
-	api, err := d.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (d *daemon) Dial(ctx context.Context, c engine.Container, port int) (net.Conn, error) {
 	address, ok := c.Addresses[port]
 	if !ok {
 		return nil, fmt.Errorf("port %d of the container %s is not published, so it is not running", port, c.Name)
 	}
 	placement := "which Docker publishes on its own machine's loopback; a controller elsewhere must run on that machine, or in a container of that engine"
-	if api.self != "" {
+	if d.self != "" {
 		placement = "on the network that this controller's container shares with it"
-		if err := api.joinNetworkOf(ctx, c, address); err != nil {
+		if err := d.joinNetworkOf(ctx, c, address); err != nil {
 			return nil, err
 		}
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		// Published ports die with the daemon, and then its absence is the cause.
-		if _, pingErr := api.Ping(ctx, client.PingOptions{}); ctx.Err() == nil && client.IsErrConnectionFailed(pingErr) {
-			return nil, api.explain("reaching the container", pingErr)
+		if _, pingErr := d.Ping(ctx, client.PingOptions{}); ctx.Err() == nil && client.IsErrConnectionFailed(pingErr) {
+			return nil, d.explain("reaching the container", pingErr)
 		}
 		return nil, fmt.Errorf("port %d of %s was tried at %s, %s: %w", port, c.Name, address, placement, err)
 	}
@@ -192,14 +188,10 @@ func usable(n networkInfo) error {
 	return fmt.Errorf("the Docker network %s %s; set sandbox.browser.network to the name of a bridge network, which is made if it is missing", n.Name, fault)
 }
 
-func (d *docker) HostAddress(ctx context.Context, c engine.Container) (string, error) {
-	api, err := d.connect(ctx)
+func (d *daemon) hostAddress(ctx context.Context, c engine.Container) (string, error) {
+	result, err := d.Info(ctx, client.InfoOptions{})
 	if err != nil {
-		return "", err
-	}
-	result, err := api.Info(ctx, client.InfoOptions{})
-	if err != nil {
-		return "", api.explain("asking about the engine", err)
+		return "", d.explain("asking about the engine", err)
 	}
 	// In these two the bridge's gateway is a virtual machine or a namespace, not the user's machine.
 	if strings.Contains(result.Info.OperatingSystem, "Docker Desktop") {
@@ -208,7 +200,7 @@ func (d *docker) HostAddress(ctx context.Context, c engine.Container) (string, e
 	if slices.Contains(result.Info.SecurityOptions, "name=rootless") {
 		return "", errors.ErrUnsupported
 	}
-	details, err := api.details(ctx, c.ID)
+	details, err := d.details(ctx, c.ID)
 	if err != nil {
 		return "", err
 	}

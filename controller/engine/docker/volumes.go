@@ -25,14 +25,10 @@ func (d *daemon) ensureVolume(ctx context.Context, want engine.Volume) error {
 	return nil
 }
 
-func (d *docker) Volumes(ctx context.Context, labels map[string]string) ([]engine.Volume, error) {
-	api, err := d.connect(ctx)
+func (d *daemon) Volumes(ctx context.Context, labels map[string]string) ([]engine.Volume, error) {
+	listed, err := d.VolumeList(ctx, client.VolumeListOptions{Filters: withLabels(labels)})
 	if err != nil {
-		return nil, err
-	}
-	listed, err := api.VolumeList(ctx, client.VolumeListOptions{Filters: withLabels(labels)})
-	if err != nil {
-		return nil, api.explain("listing volumes", err)
+		return nil, d.explain("listing volumes", err)
 	}
 	volumes := make([]engine.Volume, len(listed.Items))
 	for i, v := range listed.Items {
@@ -42,13 +38,9 @@ func (d *docker) Volumes(ctx context.Context, labels map[string]string) ([]engin
 	return volumes, nil
 }
 
-func (d *docker) RemoveVolume(ctx context.Context, name string) error {
-	api, err := d.connect(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err := api.VolumeRemove(ctx, name, client.VolumeRemoveOptions{}); !errdefs.IsNotFound(err) {
-		return api.explain("removing the volume "+name, err)
+func (d *daemon) RemoveVolume(ctx context.Context, name string) error {
+	if _, err := d.VolumeRemove(ctx, name, client.VolumeRemoveOptions{}); !errdefs.IsNotFound(err) {
+		return d.explain("removing the volume "+name, err)
 	}
 	return nil
 }

@@ -16,15 +16,11 @@ import (
 )
 
 func (c *cluster) Dial(ctx context.Context, container engine.Container, port int) (net.Conn, error) {
-	api, err := c.connect()
-	if err != nil {
-		return nil, err
-	}
 	address, ok := container.Addresses[port]
 	if !ok {
 		return nil, fmt.Errorf("the Pod %s is not running, or has no port %d", container.Name, port)
 	}
-	if api.inCluster {
+	if c.inCluster {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 		if err != nil {
 			return nil, fmt.Errorf("the Pod %s was tried at %s, which a NetworkPolicy must leave open to the controller: %w", container.Name, address, err)
@@ -32,7 +28,7 @@ func (c *cluster) Dial(ctx context.Context, container engine.Container, port int
 		return conn, nil
 	}
 	// A port-forward goes by name, which a successor may have by now.
-	if _, err := api.pod(ctx, container); err != nil {
+	if _, err := c.readPod(ctx, container); err != nil {
 		return nil, err
 	}
 	type outcome struct {
@@ -42,7 +38,7 @@ func (c *cluster) Dial(ctx context.Context, container engine.Container, port int
 	// client-go's dialers take no context.
 	done := make(chan outcome)
 	go func() {
-		conn, err := api.forward(container.Name, port)
+		conn, err := c.forward(container.Name, port)
 		select {
 		case done <- outcome{conn, err}:
 		case <-ctx.Done():
@@ -53,7 +49,7 @@ func (c *cluster) Dial(ctx context.Context, container engine.Container, port int
 	}()
 	select {
 	case got := <-done:
-		return got.conn, api.wrapError(fmt.Sprintf("forwarding port %d of the Pod %s, which needs deploy/kubernetes/port-forward.yaml", port, container.Name), got.err)
+		return got.conn, c.wrapError(fmt.Sprintf("forwarding port %d of the Pod %s, which needs deploy/kubernetes/port-forward.yaml", port, container.Name), got.err)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -61,8 +57,8 @@ func (c *cluster) Dial(ctx context.Context, container engine.Container, port int
 
 // forward opens a port-forward for one connection. Streams that share one stall each other, so a large file would
 // hold up every action.
-func (a *apiServer) forward(name string, port int) (net.Conn, error) {
-	dialer, err := portforward.NewSPDYOverWebsocketDialerForStreaming(a.get(pods).Name(name).SubResource("portforward").URL(), a.config)
+func (c *cluster) forward(name string, port int) (net.Conn, error) {
+	dialer, err := portforward.NewSPDYOverWebsocketDialerForStreaming(c.get(pods).Name(name).SubResource("portforward").URL(), c.config)
 	if err != nil {
 		return nil, err
 	}

@@ -14,18 +14,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/lazy"
 )
 
 // maxLogFetch bounds the last lines as the kubelet sends them. It cuts their end, where we keep it.
 const maxLogFetch = 16 << 20
 
-func (a *apiServer) pod(ctx context.Context, container engine.Container) (*corev1.Pod, error) {
+func (c *cluster) readPod(ctx context.Context, container engine.Container) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	err := a.get(pods).Name(container.Name).Do(ctx).Into(pod)
+	err := c.get(pods).Name(container.Name).Do(ctx).Into(pod)
 	if apierrors.IsNotFound(err) || err == nil && string(pod.UID) != container.ID {
 		return nil, fmt.Errorf("%w: the Pod %s", engine.ErrNotFound, container.Name)
 	}
-	return pod, a.wrapError("reading the Pod "+container.Name, err)
+	return pod, c.wrapError("reading the Pod "+container.Name, err)
 }
 
 // Image is unsupported: only a node sees an image, and only once it runs a Pod.
@@ -39,17 +40,13 @@ func (c *cluster) Memory(context.Context, engine.Container) (int64, error) {
 }
 
 func (c *cluster) Secrets(ctx context.Context, container engine.Container) (map[string]string, error) {
-	api, err := c.connect()
-	if err != nil {
-		return nil, err
-	}
-	pod, err := api.pod(ctx, container)
+	pod, err := c.readPod(ctx, container)
 	if err != nil {
 		return nil, err
 	}
 	var secret corev1.Secret
-	if err := api.get(secrets).Name(secretName(pod)).Do(ctx).Into(&secret); err != nil {
-		return nil, api.wrapError("reading the secrets of "+container.Name, err)
+	if err := c.get(secrets).Name(secretName(pod)).Do(ctx).Into(&secret); err != nil {
+		return nil, c.wrapError("reading the secrets of "+container.Name, err)
 	}
 	values := make(map[string]string, len(secret.Data))
 	for name, value := range secret.Data {
@@ -59,39 +56,31 @@ func (c *cluster) Secrets(ctx context.Context, container engine.Container) (map[
 }
 
 func (c *cluster) Logs(ctx context.Context, container engine.Container, lines int) (string, error) {
-	api, err := c.connect()
-	if err != nil {
-		return "", err
-	}
-	pod, err := api.pod(ctx, container)
+	pod, err := c.readPod(ctx, container)
 	if err != nil {
 		return "", err
 	}
 	if state := containerState(pod); state.Running == nil && state.Terminated == nil {
 		return "", nil
 	}
-	log, err := api.get(pods).Name(pod.Name).SubResource("log").Param("container", containerName).
+	log, err := c.get(pods).Name(pod.Name).SubResource("log").Param("container", containerName).
 		Param("tailLines", strconv.Itoa(lines)).Param("limitBytes", strconv.Itoa(maxLogFetch)).Do(ctx).Raw()
 	if err != nil {
-		return "", api.wrapError("reading the log of "+pod.Name, err)
+		return "", c.wrapError("reading the log of "+pod.Name, err)
 	}
 	return string(log[max(0, len(log)-engine.MaxLogBytes):]), nil
 }
 
 func (c *cluster) Check(ctx context.Context, spec engine.Spec) []engine.Check {
-	api, err := c.connect()
-	var missing []string
-	if err == nil {
-		missing, err = api.missingPermissions(ctx)
-	}
+	missing, err := c.missingPermissions(ctx)
 	if err != nil {
-		return []engine.Check{{ID: "engine", Status: engine.Fail, Summary: strings.TrimSuffix(err.Error(), "; "+connectionFix), Fix: connectionFix}}
+		return lazy.Unreachable(err, connectionFix)
 	}
 	route := "by port-forward"
-	if api.inCluster {
+	if c.inCluster {
 		route = "at their addresses"
 	}
-	checks := []engine.Check{{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("Kubernetes, namespace %s, with Pods reached %s", api.namespace, route)}}
+	checks := []engine.Check{{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("Kubernetes, namespace %s, with Pods reached %s", c.namespace, route)}}
 	add := func(id string, status engine.CheckStatus, summary, fix string) {
 		checks = append(checks, engine.Check{ID: id, Status: status, Summary: summary, Fix: fix})
 	}
@@ -103,7 +92,7 @@ func (c *cluster) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 	spec.Name = "sandbox-browser-check"
 	pod, err := c.pod(spec)
 	if err == nil {
-		err = api.request(http.MethodPost, pods).Param("dryRun", metav1.DryRunAll).Body(pod).Do(ctx).Error()
+		err = c.request(http.MethodPost, pods).Param("dryRun", metav1.DryRunAll).Body(pod).Do(ctx).Error()
 	}
 	if err != nil {
 		add("admission", engine.Fail, err.Error(), "change the setting that it names, or the namespace's quota or policy")
@@ -122,24 +111,24 @@ func (c *cluster) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 }
 
 // missingPermissions asks the cluster about each verb that the engine uses.
-func (a *apiServer) missingPermissions(ctx context.Context) (missing []string, err error) {
+func (c *cluster) missingPermissions(ctx context.Context) (missing []string, err error) {
 	needed := [][2]string{{pods, "create get list watch delete"}, {"pods/log", "get"}, {secrets, "create get"}, {claims, "create get list watch delete"}, {events, "list watch"}}
-	if !a.inCluster {
+	if !c.inCluster {
 		needed = append(needed, [2]string{"pods/portforward", "get create"})
 	}
 	for _, need := range needed {
 		resource, subresource, _ := strings.Cut(need[0], "/")
 		for verb := range strings.FieldsSeq(need[1]) {
 			question := fmt.Appendf(nil, `{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
-				"spec": {"resourceAttributes": {"namespace": %q, "verb": %q, "resource": %q, "subresource": %q}}}`, a.namespace, verb, resource, subresource)
-			body, err := a.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").
+				"spec": {"resourceAttributes": {"namespace": %q, "verb": %q, "resource": %q, "subresource": %q}}}`, c.namespace, verb, resource, subresource)
+			body, err := c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").
 				SetHeader("Content-Type", "application/json").Body(question).Do(ctx).Raw()
 			var answer struct{ Status struct{ Allowed bool } }
 			if err == nil {
 				err = json.Unmarshal(body, &answer)
 			}
 			if err != nil {
-				return nil, a.wrapError("asking the cluster what we may do", err)
+				return nil, c.wrapError("asking the cluster what we may do", err)
 			}
 			if !answer.Status.Allowed {
 				missing = append(missing, verb+" "+need[0])

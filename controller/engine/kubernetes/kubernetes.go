@@ -13,7 +13,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +23,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/lazy"
 )
 
 const (
@@ -40,7 +40,13 @@ const (
 // the seccomp profiles of deploy/kubernetes/seccomp, and claims of 2 GiB in the default storage class. The keys that a
 // sandbox has in [engine.Spec] win over these.
 func New(settings config.Kubernetes) engine.Engine {
-	return &cluster{settings: settings}
+	return kubernetes{lazy.New("kubernetes", connectionFix, func(context.Context) (*cluster, error) {
+		c, err := connect(settings)
+		if err != nil {
+			return nil, fmt.Errorf("%w: no Kubernetes cluster is configured (%w); %s", engine.ErrUnavailable, err, connectionFix)
+		}
+		return c, nil
+	})}
 }
 
 // podSettings merges the spec's keys for one Pod and its claim over the engine's own.
@@ -65,47 +71,24 @@ func (c *cluster) podSettings(spec engine.Spec) config.Kubernetes {
 	return podConfig
 }
 
-type cluster struct {
-	settings config.Kubernetes
+type kubernetes struct{ *lazy.Engine[*cluster] }
 
-	mu  sync.Mutex
-	api *apiServer
-}
-
-// apiServer is a client of core/v1 alone. The typed clients register every API group when a program starts, which
+// cluster is a client of core/v1 alone. The typed clients register every API group when a program starts, which
 // each run of the command line would pay for.
-type apiServer struct {
+type cluster struct {
+	settings  config.Kubernetes
 	rest      *rest.RESTClient
 	config    *rest.Config
 	namespace string
 	inCluster bool
 }
 
-func (c *cluster) Name() string { return "kubernetes" }
-
 func (c *cluster) Close() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.api != nil {
-		c.api.rest.Client.CloseIdleConnections()
-	}
+	c.rest.Client.CloseIdleConnections()
 	return nil
 }
 
-func (c *cluster) connect() (*apiServer, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.api == nil {
-		api, err := newAPIServer(c.settings)
-		if err != nil {
-			return nil, fmt.Errorf("%w: no Kubernetes cluster is configured (%w); %s", engine.ErrUnavailable, err, connectionFix)
-		}
-		c.api = api
-	}
-	return c.api, nil
-}
-
-func newAPIServer(settings config.Kubernetes) (*apiServer, error) {
+func connect(settings config.Kubernetes) (*cluster, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = settings.Kubeconfig, nil
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: settings.Context})
@@ -113,12 +96,12 @@ func newAPIServer(settings config.Kubernetes) (*apiServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	api := &apiServer{namespace: settings.Namespace, inCluster: len(file.Clusters) == 0 && os.Getenv("KUBERNETES_SERVICE_HOST") != ""}
-	if api.config, err = loader.ClientConfig(); err != nil {
+	c := &cluster{settings: settings, namespace: settings.Namespace, inCluster: len(file.Clusters) == 0 && os.Getenv("KUBERNETES_SERVICE_HOST") != ""}
+	if c.config, err = loader.ClientConfig(); err != nil {
 		return nil, err
 	}
-	if api.namespace == "" {
-		if api.namespace, _, err = loader.Namespace(); err != nil {
+	if c.namespace == "" {
+		if c.namespace, _, err = loader.Namespace(); err != nil {
 			return nil, err
 		}
 	}
@@ -126,26 +109,26 @@ func newAPIServer(settings config.Kubernetes) (*apiServer, error) {
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	api.config.APIPath, api.config.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	api.config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	api.config.QPS, api.config.Burst = requestsPerSecond, 2*requestsPerSecond
-	api.config.UserAgent, api.config.WarningHandler = "sandbox-browser", rest.NoWarnings{}
-	client, err := rest.HTTPClientFor(api.config)
+	c.config.APIPath, c.config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	c.config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	c.config.QPS, c.config.Burst = requestsPerSecond, 2*requestsPerSecond
+	c.config.UserAgent, c.config.WarningHandler = "sandbox-browser", rest.NoWarnings{}
+	client, err := rest.HTTPClientFor(c.config)
 	if err != nil {
 		return nil, err
 	}
-	api.rest, err = rest.RESTClientForConfigAndClient(api.config, client)
-	return api, err
+	c.rest, err = rest.RESTClientForConfigAndClient(c.config, client)
+	return c, err
 }
 
-func (a *apiServer) request(method, resource string) *rest.Request {
-	return a.rest.Verb(method).Namespace(a.namespace).Resource(resource)
+func (c *cluster) request(method, resource string) *rest.Request {
+	return c.rest.Verb(method).Namespace(c.namespace).Resource(resource)
 }
 
-func (a *apiServer) get(resource string) *rest.Request { return a.request(http.MethodGet, resource) }
+func (c *cluster) get(resource string) *rest.Request { return c.request(http.MethodGet, resource) }
 
 // wrapError says what failed in the cluster's own words, and marks a cluster that does not answer or does not know us.
-func (a *apiServer) wrapError(doing string, err error) error {
+func (c *cluster) wrapError(doing string, err error) error {
 	_, unanswered := errors.AsType[*url.Error](err)
 	switch {
 	case err == nil:

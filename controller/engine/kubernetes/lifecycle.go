@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
@@ -27,17 +26,13 @@ const (
 )
 
 func (c *cluster) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
-	api, err := c.connect()
-	if err != nil {
-		return engine.Container{}, err
-	}
 	wanted, err := c.pod(spec)
 	if err != nil {
 		return engine.Container{}, err
 	}
 	var claim *corev1.PersistentVolumeClaim
 	if spec.Volume != nil {
-		if claim, err = api.ensureClaim(ctx, *spec.Volume, c.podSettings(spec)); err != nil {
+		if claim, err = c.ensureClaim(ctx, *spec.Volume, c.podSettings(spec)); err != nil {
 			return engine.Container{}, err
 		}
 	}
@@ -48,14 +43,14 @@ func (c *cluster) Create(ctx context.Context, spec engine.Spec) (engine.Containe
 	work, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
 	pod := &corev1.Pod{}
-	if err := api.request(http.MethodPost, pods).Body(wanted).Do(work).Into(pod); apierrors.IsAlreadyExists(err) {
+	if err := c.request(http.MethodPost, pods).Body(wanted).Do(work).Into(pod); apierrors.IsAlreadyExists(err) {
 		return engine.Container{}, fmt.Errorf("%w: %s", engine.ErrNameTaken, spec.Name)
 	} else if err != nil {
-		return engine.Container{}, api.wrapError("the cluster did not admit the Pod "+spec.Name, err)
+		return engine.Container{}, c.wrapError("the cluster did not admit the Pod "+spec.Name, err)
 	}
-	err = api.wrapError("storing the secrets of "+spec.Name, api.request(http.MethodPost, secrets).Body(secretOf(pod, spec.Secrets)).Do(work).Error())
+	err = c.wrapError("storing the secrets of "+spec.Name, c.request(http.MethodPost, secrets).Body(secretOf(pod, spec.Secrets)).Do(work).Error())
 	if err == nil {
-		if pod, err = api.awaitStart(ctx, pod, claim); err == nil {
+		if pod, err = c.awaitStart(ctx, pod, claim); err == nil {
 			return describe(pod), nil
 		}
 	}
@@ -65,7 +60,7 @@ func (c *cluster) Create(ctx context.Context, spec engine.Spec) (engine.Containe
 	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
-	return engine.Container{}, errors.Join(err, api.delete(cleanup, pods, pod.Name, pod.UID, grace))
+	return engine.Container{}, errors.Join(err, c.delete(cleanup, pods, pod.Name, pod.UID, grace))
 }
 
 // secretOf is owned by its Pod, so the cluster removes it however the Pod ends.
@@ -76,7 +71,7 @@ func secretOf(pod *corev1.Pod, values map[string]string) *corev1.Secret {
 }
 
 // awaitStart returns the Pod as it was last seen, with an error if its container did not start.
-func (a *apiServer) awaitStart(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) (*corev1.Pod, error) {
+func (c *cluster) awaitStart(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) (*corev1.Pod, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
@@ -89,7 +84,7 @@ func (a *apiServer) awaitStart(ctx context.Context, pod *corev1.Pod, claim *core
 	var lastWarning atomic.Pointer[corev1.Event]
 	for _, uid := range subjects {
 		watchers.Go(func() {
-			a.watchWarnings(ctx, uid, func(event *corev1.Event) {
+			c.watchWarnings(ctx, uid, func(event *corev1.Event) {
 				lastWarning.Store(event)
 				// A claim outlives Pods, and so do the events of a fault that has since been mended.
 				if err := fatalWarning(event); err != nil && !event.LastTimestamp.Time.Before(began) {
@@ -98,7 +93,7 @@ func (a *apiServer) awaitStart(ctx context.Context, pod *corev1.Pod, claim *core
 			})
 		})
 	}
-	seen, err := a.awaitPod(ctx, pod.Name, pod.UID, func(pod *corev1.Pod) bool { return describe(pod).State != engine.Starting })
+	seen, err := c.awaitPod(ctx, pod.Name, pod.UID, func(pod *corev1.Pod) bool { return describe(pod).State != engine.Starting })
 	if seen != nil {
 		pod = seen
 	}
@@ -118,29 +113,23 @@ func (a *apiServer) awaitStart(ctx context.Context, pod *corev1.Pod, claim *core
 }
 
 // awaitPod watches one Pod until it is as wanted, and returns it as it was last seen.
-func (a *apiServer) awaitPod(ctx context.Context, name string, uid types.UID, wanted func(*corev1.Pod) bool) (last *corev1.Pod, err error) {
+func (c *cluster) awaitPod(ctx context.Context, name string, uid types.UID, wanted func(*corev1.Pod) bool) (last *corev1.Pod, err error) {
 	var gone bool
-	err = a.watchUntil(ctx, pods, "metadata.name="+name, func(object runtime.Object) bool {
-		pod, exists := object.(*corev1.Pod)
-		if gone = !exists || pod.UID != uid; gone {
-			return true
+	err = watchUntil(ctx, c, pods, "fieldSelector", "metadata.name="+name, func(found []*corev1.Pod) bool {
+		if gone = len(found) == 0 || found[0].UID != uid; !gone {
+			last = found[0]
 		}
-		last = pod
-		return wanted(pod)
+		return gone || wanted(last)
 	})
 	if gone {
 		return last, fmt.Errorf("%w: the Pod %s", engine.ErrNotFound, name)
 	}
-	return last, a.wrapError("watching the Pod "+name, err)
+	return last, c.wrapError("watching the Pod "+name, err)
 }
 
 func (c *cluster) Wait(ctx context.Context, container engine.Container, state engine.State) (engine.Container, error) {
-	api, err := c.connect()
-	if err != nil {
-		return container, err
-	}
 	await := func(ctx context.Context) (*corev1.Pod, error) {
-		return api.awaitPod(ctx, container.Name, types.UID(container.ID), func(pod *corev1.Pod) bool {
+		return c.awaitPod(ctx, container.Name, types.UID(container.ID), func(pod *corev1.Pod) bool {
 			now := describe(pod).State
 			return exitOf(pod) != nil || now >= state && now != engine.Exited
 		})
@@ -164,18 +153,14 @@ func selectorOf(wanted map[string]string) string {
 	return labels.Set(objectMeta("", wanted, nil).Labels).String()
 }
 
-func (a *apiServer) listPods(ctx context.Context, wanted map[string]string) ([]corev1.Pod, error) {
+func (c *cluster) listPods(ctx context.Context, wanted map[string]string) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := a.get(pods).Param("labelSelector", selectorOf(wanted)).Do(ctx).Into(&list)
-	return list.Items, a.wrapError("listing Pods", err)
+	err := c.get(pods).Param("labelSelector", selectorOf(wanted)).Do(ctx).Into(&list)
+	return list.Items, c.wrapError("listing Pods", err)
 }
 
 func (c *cluster) List(ctx context.Context, wanted map[string]string) ([]engine.Container, error) {
-	api, err := c.connect()
-	if err != nil {
-		return nil, err
-	}
-	found, err := api.listPods(ctx, wanted)
+	found, err := c.listPods(ctx, wanted)
 	containers := make([]engine.Container, len(found))
 	for i := range found {
 		containers[i] = describe(&found[i])
@@ -184,9 +169,5 @@ func (c *cluster) List(ctx context.Context, wanted map[string]string) ([]engine.
 }
 
 func (c *cluster) Remove(ctx context.Context, container engine.Container) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
-	return api.delete(ctx, pods, container.Name, types.UID(container.ID), nil)
+	return c.delete(ctx, pods, container.Name, types.UID(container.ID), nil)
 }

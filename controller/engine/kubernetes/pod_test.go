@@ -12,7 +12,7 @@ import (
 
 func podFor(t *testing.T, settings config.Kubernetes, spec engine.Spec) *corev1.Pod {
 	t.Helper()
-	pod, err := New(settings).(*cluster).pod(spec)
+	pod, err := (&cluster{settings: settings}).pod(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,7 @@ func TestASandboxsOwnKeysWinOverTheEngines(t *testing.T) {
 	equal(t, "node selector", pod.NodeSelector, map[string]string{"pool": "risky"})
 	equal(t, "tolerations", pod.Tolerations, nil)
 	equal(t, "pull secrets", pod.ImagePullSecrets, []corev1.LocalObjectReference{{Name: "registry"}})
-	claim := claimFor(engine.Volume{}, New(engines).(*cluster).podSettings(spec)).Spec
+	claim := claimFor(engine.Volume{}, (&cluster{settings: engines}).podSettings(spec)).Spec
 	equal(t, "claim", *claim.StorageClassName+" "+claim.Resources.Requests.Storage().String(), "fast 5Gi")
 }
 

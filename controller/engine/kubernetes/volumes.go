@@ -25,19 +25,19 @@ func claimFor(volume engine.Volume, podConfig config.Kubernetes) *corev1.Persist
 }
 
 // ensureClaim leaves a claim that exists as it is, with the class and size that it was made with.
-func (a *apiServer) ensureClaim(ctx context.Context, volume engine.Volume, podConfig config.Kubernetes) (*corev1.PersistentVolumeClaim, error) {
+func (c *cluster) ensureClaim(ctx context.Context, volume engine.Volume, podConfig config.Kubernetes) (*corev1.PersistentVolumeClaim, error) {
 	claim := &corev1.PersistentVolumeClaim{}
 	// Asked for first, because a full quota refuses even to create what exists.
-	err := a.get(claims).Name(volume.Name).Do(ctx).Into(claim)
+	err := c.get(claims).Name(volume.Name).Do(ctx).Into(claim)
 	if apierrors.IsNotFound(err) {
-		err = a.request(http.MethodPost, claims).Body(claimFor(volume, podConfig)).Do(ctx).Into(claim)
+		err = c.request(http.MethodPost, claims).Body(claimFor(volume, podConfig)).Do(ctx).Into(claim)
 	}
 	if apierrors.IsAlreadyExists(err) {
-		err = a.get(claims).Name(volume.Name).Do(ctx).Into(claim)
+		err = c.get(claims).Name(volume.Name).Do(ctx).Into(claim)
 	}
 	switch {
 	case err != nil:
-		return nil, a.wrapError("making the claim "+volume.Name, err)
+		return nil, c.wrapError("making the claim "+volume.Name, err)
 	case claim.DeletionTimestamp != nil:
 		return nil, fmt.Errorf("the claim %s is being deleted; try again when it is gone", volume.Name)
 	case !labels.SelectorFromSet(volume.Labels).Matches(labels.Set(claim.Labels)):
@@ -47,32 +47,24 @@ func (a *apiServer) ensureClaim(ctx context.Context, volume engine.Volume, podCo
 }
 
 func (c *cluster) Volumes(ctx context.Context, wanted map[string]string) ([]engine.Volume, error) {
-	api, err := c.connect()
-	if err != nil {
-		return nil, err
-	}
 	var list corev1.PersistentVolumeClaimList
-	err = api.get(claims).Param("labelSelector", selectorOf(wanted)).Do(ctx).Into(&list)
+	err := c.get(claims).Param("labelSelector", selectorOf(wanted)).Do(ctx).Into(&list)
 	volumes := make([]engine.Volume, len(list.Items))
 	for i, claim := range list.Items {
 		volumes[i] = engine.Volume{Name: claim.Name, Labels: claim.Labels, Annotations: claim.Annotations}
 	}
-	return volumes, api.wrapError("listing claims", err)
+	return volumes, c.wrapError("listing claims", err)
 }
 
 func (c *cluster) RemoveVolume(ctx context.Context, name string) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
 	var claim corev1.PersistentVolumeClaim
-	if err := api.get(claims).Name(name).Do(ctx).Into(&claim); apierrors.IsNotFound(err) {
+	if err := c.get(claims).Name(name).Do(ctx).Into(&claim); apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
-		return api.wrapError("reading the claim "+name, err)
+		return c.wrapError("reading the claim "+name, err)
 	}
 	// The cluster would accept the deletion, and carry it out whenever that Pod ends.
-	all, err := api.listPods(ctx, nil)
+	all, err := c.listPods(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -83,5 +75,5 @@ func (c *cluster) RemoveVolume(ctx context.Context, name string) error {
 			}
 		}
 	}
-	return api.delete(ctx, claims, name, claim.UID, nil)
+	return c.delete(ctx, claims, name, claim.UID, nil)
 }

@@ -23,80 +23,77 @@ const (
 	events  = "events"
 )
 
-// watchUntil shows visit each object that matches a field selector, and then each change, until visit returns true.
-// It shows nil when one is deleted, or none matches.
-func (a *apiServer) watchUntil(ctx context.Context, resource, selector string, visit func(runtime.Object) (done bool)) error {
+// watchUntil shows visit the objects that match a selector, at once and after each change, until it returns true. The
+// one that changed last comes last. param is "fieldSelector" or "labelSelector".
+func watchUntil[T metav1.Object](ctx context.Context, c *cluster, resource, param, selector string, visit func([]T) (done bool)) error {
 	// The server ends a watch every so often. One that ends each at once must not be flooded.
 	restarts := rate.NewLimiter(rate.Every(time.Second), 3)
-	for {
-		if restarts.Wait(ctx) != nil {
-			<-ctx.Done()
-			return ctx.Err()
-		}
-		list, err := a.get(resource).Param("fieldSelector", selector).Do(ctx).Get()
+	for restarts.Wait(ctx) == nil {
+		list, err := c.get(resource).Param(param, selector).Do(ctx).Get()
 		if err != nil {
 			return err
 		}
-		items, err := meta.ExtractList(list)
-		if err != nil {
-			return err
-		}
-		if len(items) == 0 {
-			items = []runtime.Object{nil}
-		}
-		if slices.ContainsFunc(items, visit) {
+		var objects []T
+		if err := meta.EachListItem(list, func(item runtime.Object) error {
+			objects = append(objects, item.(T))
 			return nil
+		}); err != nil {
+			return err
 		}
-		changes, err := a.get(resource).Param("fieldSelector", selector).Param("watch", "true").
+		changes, err := c.get(resource).Param(param, selector).Param("watch", "true").
 			Param("resourceVersion", list.(metav1.ListInterface).GetResourceVersion()).Watch(ctx)
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		if visitChanges(changes, visit) {
+		if visitChanges(objects, changes, visit) {
 			return nil
 		}
 	}
+	<-ctx.Done()
+	return ctx.Err()
 }
 
-func visitChanges(changes watch.Interface, visit func(runtime.Object) bool) (done bool) {
+func visitChanges[T metav1.Object](objects []T, changes watch.Interface, visit func([]T) bool) (done bool) {
 	defer changes.Stop()
-	for change := range changes.ResultChan() {
-		switch change.Type {
-		case watch.Error:
+	for !visit(objects) {
+		change := <-changes.ResultChan()
+		changed, ok := change.Object.(T)
+		if !ok { // The watch has ended, or failed.
 			return false
-		case watch.Deleted:
-			change.Object = nil
 		}
-		if visit(change.Object) {
-			return true
+		objects = slices.DeleteFunc(objects, func(object T) bool { return object.GetName() == changed.GetName() })
+		if change.Type != watch.Deleted {
+			objects = append(objects, changed)
 		}
 	}
-	return false
+	return true
 }
 
 // delete removes the object with this UID, and not a successor, and waits until it is gone. A nil grace is its own.
-func (a *apiServer) delete(ctx context.Context, resource, name string, uid types.UID, grace *int64) error {
+func (c *cluster) delete(ctx context.Context, resource, name string, uid types.UID, grace *int64) error {
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: grace}
-	err := a.request(http.MethodDelete, resource).Name(name).Body(options).Do(ctx).Error()
+	err := c.request(http.MethodDelete, resource).Name(name).Body(options).Do(ctx).Error()
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
 	if err == nil {
-		err = a.watchUntil(ctx, resource, "metadata.name="+name, func(object runtime.Object) bool {
-			return object == nil || object.(metav1.Object).GetUID() != uid
+		err = watchUntil(ctx, c, resource, "fieldSelector", "metadata.name="+name, func(found []metav1.Object) bool {
+			return len(found) == 0 || found[0].GetUID() != uid
 		})
 	}
-	return a.wrapError("removing "+name, err)
+	return c.wrapError("removing "+name, err)
 }
 
 // watchWarnings passes on each warning about an object, until the context ends. Some failures show only there.
-func (a *apiServer) watchWarnings(ctx context.Context, uid types.UID, warn func(*corev1.Event)) {
+func (c *cluster) watchWarnings(ctx context.Context, uid types.UID, warn func(*corev1.Event)) {
 	// Without events, a wait still ends by the Pod's status or by its deadline.
-	_ = a.watchUntil(ctx, events, "involvedObject.uid="+string(uid), func(object runtime.Object) bool {
-		if event, ok := object.(*corev1.Event); ok && (event.Type == corev1.EventTypeWarning || fatalWarning(event) != nil) {
-			warn(event)
+	_ = watchUntil(ctx, c, events, "fieldSelector", "involvedObject.uid="+string(uid), func(found []*corev1.Event) bool {
+		for _, event := range found {
+			if event.Type == corev1.EventTypeWarning || fatalWarning(event) != nil {
+				warn(event)
+			}
 		}
 		return false
 	})

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine/internal/specfield"
 	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
 )
 
@@ -120,20 +121,11 @@ func (e *Engine) List(ctx context.Context, labels map[string]string) (found []en
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, c := range e.containers {
-		if hasAll(c.spec.Labels, labels) {
+		if specfield.HasLabels(c.spec.Labels, labels) {
 			found = append(found, c.describe())
 		}
 	}
 	return found, ctx.Err()
-}
-
-func hasAll(labels, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if got, ok := labels[key]; !ok || got != value {
-			return false
-		}
-	}
-	return true
 }
 
 // Wait implements [engine.Runner].
@@ -215,7 +207,7 @@ func (e *Engine) Volumes(_ context.Context, labels map[string]string) (found []e
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, v := range e.volumes {
-		if hasAll(v.Labels, labels) {
+		if specfield.HasLabels(v.Labels, labels) {
 			found = append(found, v)
 		}
 	}

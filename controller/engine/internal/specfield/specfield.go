@@ -1,4 +1,4 @@
-// Package specfield reads the fields of an engine.Spec that are in Docker's notation, for the engines that are not Docker.
+// Package specfield reads the fields of an engine.Spec for the engines. Several are in Docker's notation.
 package specfield
 
 import (
@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
 )
 
@@ -41,4 +42,24 @@ func ExtraHost(entry string) (name string, addr netip.Addr, err error) {
 func Tmpfs(entry string) (path string, options []string) {
 	path, list, _ := strings.Cut(entry, ":")
 	return path, strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
+
+// Environment lists Env and Secrets as "name=value".
+func Environment(spec engine.Spec) (env []string) {
+	for _, variables := range []map[string]string{spec.Env, spec.Secrets} {
+		for name, value := range variables {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// HasLabels reports whether labels has all that are wanted.
+func HasLabels(labels, wanted map[string]string) bool {
+	for key, value := range wanted {
+		if got, ok := labels[key]; !ok || got != value {
+			return false
+		}
+	}
+	return true
 }
