@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 
 func TestUsersFeaturesJoinOurs(t *testing.T) {
 	args := Options{Extra: []string{"--disable-features=Theirs", "--lang=de", "--enable-features=Theirs"}}.Args()
-	for flag, ours := range map[string]string{disableFeatures: "Translate", enableFeatures: quickScreenshots} {
+	for flag, ours := range map[string]string{"--disable-features=": "Translate", "--enable-features=": quickScreenshots} {
 		lists := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !strings.HasPrefix(arg, flag) })
 		if len(lists) != 1 || !strings.Contains(lists[0], ours+",") || !strings.HasSuffix(lists[0], ",Theirs") {
 			t.Errorf("feature lists = %q, want one with ours and theirs", lists)

@@ -4,6 +4,9 @@ import (
 	"context"
 	"strconv"
 	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/target"
 )
 
 const (
@@ -28,12 +31,10 @@ func WriteCookies(ctx context.Context, call Call, session string) error {
 
 // KeepCookiesSaved writes a browser's cookies every second, until ctx ends. No event tells that a cookie was set.
 func KeepCookiesSaved(ctx context.Context, call Call) {
-	s := cookieSaver{call: call, sessions: map[string]string{}}
-	tick := time.NewTicker(saveInterval)
-	defer tick.Stop()
-	for {
+	s := cookieSaver{call: call, sessions: map[cdp.BrowserContextID]target.SessionID{}}
+	for tick := time.Tick(saveInterval); ; {
 		select {
-		case <-tick.C:
+		case <-tick:
 			round, cancel := context.WithTimeout(ctx, saveTimeout)
 			s.save(round)
 			cancel()
@@ -47,41 +48,31 @@ func KeepCookiesSaved(ctx context.Context, call Call) {
 // no cookie store, and a new one each second would wake the page and be reported to every client.
 type cookieSaver struct {
 	call     Call
-	sessions map[string]string // by context
+	sessions map[cdp.BrowserContextID]target.SessionID
 	// savedWithNoPage is set once the cookies have been written with no page left to change them.
 	savedWithNoPage bool
 }
 
-type target struct {
-	ID      string `json:"targetId"`
-	Type    string `json:"type"`
-	Context string `json:"browserContextId"`
-}
-
-type sessionID struct {
-	ID string `json:"sessionId"`
-}
-
 // save leaves what fails for the next round.
 func (s *cookieSaver) save(ctx context.Context) {
-	var found struct {
-		Targets []target `json:"targetInfos"`
-	}
+	var found target.GetTargetsResult
 	if s.call(ctx, "", "Target.getTargets", nil, &found) != nil {
 		return
 	}
-	saved := map[string]bool{}
+	saved := map[cdp.BrowserContextID]bool{}
 	for browserContext, session := range s.sessions {
 		if saved[browserContext] = s.write(ctx, session); !saved[browserContext] {
 			delete(s.sessions, browserContext)
 		}
 	}
-	for _, t := range found.Targets {
-		if t.Type != "page" || saved[t.Context] {
+	for _, t := range found.TargetInfos {
+		if t.Type != "page" || saved[t.BrowserContextID] {
 			continue
 		}
-		if session, err := s.attach(ctx, t.ID); err == nil && s.write(ctx, session) {
-			s.sessions[t.Context], saved[t.Context] = session, true
+		var attached target.AttachToTargetResult
+		err := s.call(ctx, "", "Target.attachToTarget", target.AttachToTargetParams{TargetID: t.TargetID, Flatten: new(true)}, &attached)
+		if err == nil && s.write(ctx, attached.SessionID) {
+			s.sessions[t.BrowserContextID], saved[t.BrowserContextID] = attached.SessionID, true
 		}
 	}
 	if len(s.sessions) > 0 {
@@ -92,21 +83,12 @@ func (s *cookieSaver) save(ctx context.Context) {
 }
 
 // write detaches a session that fails, as when its page has crashed.
-func (s *cookieSaver) write(ctx context.Context, session string) bool {
-	err := WriteCookies(ctx, s.call, session)
+func (s *cookieSaver) write(ctx context.Context, session target.SessionID) bool {
+	err := WriteCookies(ctx, s.call, string(session))
 	if err != nil {
-		_ = s.call(ctx, "", "Target.detachFromTarget", sessionID{session}, nil)
+		_ = s.call(ctx, "", "Target.detachFromTarget", target.DetachFromTargetParams{SessionID: session}, nil)
 	}
 	return err == nil
-}
-
-func (s *cookieSaver) attach(ctx context.Context, targetID string) (string, error) {
-	var attached sessionID
-	err := s.call(ctx, "", "Target.attachToTarget", struct {
-		ID      string `json:"targetId"`
-		Flatten bool   `json:"flatten"`
-	}{targetID, true}, &attached)
-	return attached.ID, err
 }
 
 // saveWithNoPage is for a person who signed in and closed the last tab. Chromium also writes once 512 changes are

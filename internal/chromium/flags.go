@@ -3,6 +3,7 @@
 package chromium
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -15,7 +16,9 @@ type Options struct {
 	// DebugPort is the loopback port of CDP. With zero Chromium picks one and
 	// writes it to DevToolsActivePort, but also sets navigator.webdriver.
 	DebugPort int
-	Headless  bool
+	// Pipe opens no such port: the browser speaks CDP through pipes that it inherits.
+	Pipe     bool
+	Headless bool
 	// NoSandbox turns Chromium's own sandbox off.
 	NoSandbox bool
 	// Proxy is the egress proxy. The zero value leaves egress alone.
@@ -27,8 +30,6 @@ type Options struct {
 }
 
 const (
-	disableFeatures = "--disable-features="
-	enableFeatures  = "--enable-features="
 	// quickScreenshots copies the next frame, where Chromium would force one and then wait to copy it.
 	quickScreenshots = "CDPScreenshotNewSurface"
 	// earlyBackgroundWork has the CRLSet read at once. Chromium would put that off until the first tab has been idle for seconds.
@@ -58,7 +59,6 @@ var unusedFeatures = []string{
 }
 
 var commonFlags = []string{
-	"--remote-debugging-address=127.0.0.1",
 	"--no-first-run",
 	"--no-default-browser-check",
 	"--hide-crash-restore-bubble",
@@ -90,10 +90,16 @@ var commonFlags = []string{
 
 // Args returns the command line, without the executable. It opens about:blank.
 func (o Options) Args() []string {
-	args := append(slices.Clone(commonFlags),
-		"--remote-debugging-port="+strconv.Itoa(o.DebugPort),
-		"--user-data-dir="+o.UserDataDir,
-	)
+	args := append(slices.Clone(commonFlags), "--user-data-dir="+o.UserDataDir)
+	// Chromium reads only the last list of each kind, so the user's are joined to ours.
+	lists := map[string][]string{"--disable-features": slices.Clone(unusedFeatures), "--enable-features": {earlyBackgroundWork, quickScreenshots}}
+	if o.Pipe {
+		args = append(args, "--remote-debugging-pipe")
+		// A pipe sets navigator.webdriver, for which sites turn a person away.
+		lists["--disable-blink-features"] = []string{"AutomationControlled"}
+	} else {
+		args = append(args, "--remote-debugging-address=127.0.0.1", "--remote-debugging-port="+strconv.Itoa(o.DebugPort))
+	}
 	if o.Headless {
 		args = append(args, "--headless=new")
 	}
@@ -106,18 +112,17 @@ func (o Options) Args() []string {
 	if o.Proxy.IsValid() {
 		args = append(args, proxyFlags(o.Proxy)...)
 	}
-	// Chromium reads only the last list of each kind, so the user's are joined to ours.
-	disabled, enabled := slices.Clone(unusedFeatures), []string{earlyBackgroundWork, quickScreenshots}
 	for _, arg := range o.Extra {
-		if list, ok := strings.CutPrefix(arg, disableFeatures); ok {
-			disabled = append(disabled, list)
-		} else if list, ok := strings.CutPrefix(arg, enableFeatures); ok {
-			enabled = append(enabled, list)
+		if name, list, _ := strings.Cut(arg, "="); lists[name] != nil {
+			lists[name] = append(lists[name], list)
 		} else if arg != disableComponentUpdate {
 			args = append(args, arg)
 		}
 	}
-	return append(args, disableFeatures+strings.Join(disabled, ","), enableFeatures+strings.Join(enabled, ","), "about:blank")
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		args = append(args, name+"="+strings.Join(lists[name], ","))
+	}
+	return append(args, "about:blank")
 }
 
 // ProxyFlag is the argument by which a running browser's command line shows

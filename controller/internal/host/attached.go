@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -29,17 +30,17 @@ const (
 // attached is someone else's browser: a person's own, or one at a cdpUrl. It is never launched or closed, and is held
 // by one lasting connection, because each new one can raise a prompt or open a paid session.
 type attached struct {
-	env     target.Env
-	machine installed.Machine
-	guard   *netpolicy.Guard
-	pages   *browser.Browser
-	staging string // holds copies of uploads, for a browser on this machine
+	env      target.Env
+	machine  installed.Machine
+	guard    *netpolicy.Guard
+	pages    *browser.Browser
+	staging  string // holds copies of uploads, for a browser on this machine
+	declined atomic.Bool
 
 	mu         sync.Mutex
 	profile    profile
 	conn       *cdp.Conn
 	cancelDial context.CancelFunc // set while a dial is under way
-	declined   bool
 	unprotect  func()
 }
 
@@ -91,7 +92,7 @@ func (a *attached) connect(ctx context.Context, call *target.Call) (*browser.Bro
 	}
 	p := a.current()
 	if _, isStart := call.Request.Params.(action.Start); isStart {
-		a.setDeclined(false)
+		a.declined.Store(false)
 	}
 	waitCtx := ctx
 	if p.usesPortFile() {
@@ -110,17 +111,11 @@ func (a *attached) connect(ctx context.Context, call *target.Call) (*browser.Bro
 	return a.pages, err
 }
 
-func (a *attached) setDeclined(declined bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.declined = declined
-}
-
 func (a *attached) dial(ctx context.Context) (conn *cdp.Conn, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	a.mu.Lock()
-	p, declined := a.profile, a.declined
+	p := a.profile
 	a.cancelDial = cancel
 	a.mu.Unlock()
 	defer func() {
@@ -130,7 +125,7 @@ func (a *attached) dial(ctx context.Context) (conn *cdp.Conn, err error) {
 	}()
 
 	switch {
-	case declined:
+	case a.declined.Load():
 		return nil, notApproved(p).err()
 	case p.usesPortFile():
 		return a.dialSession(ctx, p)
@@ -173,7 +168,7 @@ func (a *attached) dialSession(ctx context.Context, p profile) (*cdp.Conn, error
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, action.Errorf(action.Canceled, "profile %q was stopped while it waited for approval", p.name)
 	case ctx.Err() != nil || answered && status.Status == http.StatusForbidden:
-		a.setDeclined(true)
+		a.declined.Store(true)
 		return nil, notApproved(p).err()
 	}
 	return nil, staleSession(s).err()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,15 +31,17 @@ type egress struct {
 	ports   *netpolicy.Ports
 	serving sync.WaitGroup
 
-	mu       sync.Mutex
-	listener *net.TCPListener
-	probed   chan struct{} // set while verify runs
+	listener atomic.Pointer[net.TCPListener]
+	// probing is set while verify runs, and probed once its request has come.
+	probing, probed atomic.Bool
 }
 
 func newEgress(env target.Env, profile string) *egress {
 	e := &egress{ports: env.Ports}
 	e.proxy = netpolicy.NewProxy(netpolicy.Options{Protected: env.Ports, OnRefusal: func(r netpolicy.Refusal) {
-		if !e.isProbe(r) {
+		if e.probing.Load() && int(r.Port) == e.port() {
+			e.probed.Store(true)
+		} else {
 			env.Refused(action.Route{Target: action.Host, Profile: profile}, "", r)
 		}
 	}})
@@ -47,12 +50,10 @@ func newEgress(env target.Env, profile string) *egress {
 
 // port is 0 while the proxy is not listening.
 func (e *egress) port() int {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.listener == nil {
-		return 0
+	if listener := e.listener.Load(); listener != nil {
+		return listener.Addr().(*net.TCPAddr).Port
 	}
-	return e.listener.Addr().(*net.TCPAddr).Port
+	return 0
 }
 
 // listen moves the proxy to a port, or to any free one for 0. It serves only this account.
@@ -69,10 +70,8 @@ func (e *egress) listen(port int, open func(port int) (net.Listener, error)) err
 	if err != nil {
 		return err
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.listener = listener.(*net.TCPListener)
 	e.serving.Go(func() { _ = e.proxy.Serve(own) }) // it fails only when pause closes the listener
+	e.listener.Store(listener.(*net.TCPListener))
 	return nil
 }
 
@@ -88,12 +87,10 @@ func (e *egress) listenForLaunch(debugPort int) error {
 
 // reserve returns what the browser's keeper holds, so that no other account can pose as the proxy between services.
 func (e *egress) reserve() (*os.File, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.listener == nil {
-		return nil, net.ErrClosed
+	if listener := e.listener.Load(); listener != nil {
+		return account.Reserve(listener)
 	}
-	return account.Reserve(e.listener)
+	return nil, net.ErrClosed
 }
 
 // listenOnReserved takes the port that a keeper has reserved, unless another controller has. It needs the profile's lock.
@@ -107,11 +104,7 @@ func (e *egress) listenOnReserved(ctx context.Context, port int) error {
 }
 
 func (e *egress) pause() {
-	e.mu.Lock()
-	listener := e.listener
-	e.listener = nil
-	e.mu.Unlock()
-	if listener != nil {
+	if listener := e.listener.Swap(nil); listener != nil {
 		listener.Close()
 		e.serving.Wait()
 	}
@@ -122,34 +115,14 @@ func (e *egress) close() {
 	e.proxy.Close()
 }
 
-func (e *egress) isProbe(r netpolicy.Refusal) bool {
-	port := e.port()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.probed == nil || int(r.Port) != port {
-		return false
-	}
-	select {
-	case e.probed <- struct{}{}:
-	default:
-	}
-	return true
-}
-
-func (e *egress) setProbe(probed chan struct{}) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.probed = probed
-}
-
 var errProxyBypassed = errors.New("the browser does not send its traffic through the egress proxy")
 
 // verify has a new browser ask for the proxy's own port, and sees that the request comes through the proxy. Flags
 // alone prove nothing: a wrapper script, an extension or a company policy can each override them.
 func (e *egress) verify(ctx context.Context, conn *cdp.Conn) error {
-	probed := make(chan struct{}, 1)
-	e.setProbe(probed)
-	defer e.setProbe(nil)
+	e.probed.Store(false)
+	e.probing.Store(true)
+	defer e.probing.Store(false)
 
 	tab, err := firstTab(ctx, conn)
 	if err != nil {
@@ -159,18 +132,15 @@ func (e *egress) verify(ctx context.Context, conn *cdp.Conn) error {
 	if err != nil {
 		return err
 	}
-	request := session.Start(ctx, network.CommandLoadNetworkResource, network.LoadNetworkResourceParams{
+	err = session.Call(ctx, network.CommandLoadNetworkResource, network.LoadNetworkResourceParams{
 		FrameID: protocol.FrameID(tab),
 		URL:     "http://" + loopback(e.port()) + "/",
 		Options: &network.LoadNetworkResourceOptions{DisableCache: true},
-	})
-	err = request.Wait(ctx, nil)
-	select {
-	case <-probed:
+	}, nil)
+	switch {
+	case e.probed.Load():
 		return nil
-	default:
-	}
-	if err != nil {
+	case err != nil:
 		return fmt.Errorf("cannot check that the browser uses the egress proxy: %w", err)
 	}
 	return errProxyBypassed

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -43,13 +44,13 @@ type Host struct {
 	lifetime   context.Context
 	end        context.CancelFunc
 	background sync.WaitGroup
+	offered    atomic.Pointer[offeredCache]
 
 	mu sync.Mutex
 	// applied is the version of the settings that the browsers have been given.
 	applied   uint64
 	browsers  map[string]profileBrowser
 	unprotect func()
-	offered   offeredCache
 }
 
 // New returns a host with no browsers. Apply adopts those that an earlier one left running.

@@ -23,11 +23,10 @@ func BenchmarkKeeper(b *testing.B) {
 	var pages [2]*cdp.Session
 	for i, overPipe := range []bool{false, true} {
 		args := chromium.Options{
-			UserDataDir: b.TempDir(), DebugPort: first + i, Headless: true, NoSandbox: os.Geteuid() == 0,
+			UserDataDir: b.TempDir(), DebugPort: first + i, Pipe: overPipe, Headless: true, NoSandbox: os.Geteuid() == 0,
 			Proxy: netip.MustParseAddrPort(loopback(first + 2)), Extra: []string{"--disable-gpu"},
 		}.Args()
 		if overPipe {
-			args = chromium.OverPipe(args)
 			c := must(startChild(must(testbed.ChromiumPath()), b.TempDir(), args, first+i, must(os.Open(os.DevNull))))
 			b.Cleanup(func() { c.abandon() })
 			must(c.awaitSocket(b.Context()))

@@ -130,10 +130,10 @@ func (m *managed) prepare(ctx context.Context, p profile, pl plan) (record, []st
 	}
 	options := chromium.Options{
 		UserDataDir: pl.userDataDir, Headless: pl.headless, NoSandbox: pl.noSandbox,
-		Proxy: netip.MustParseAddrPort(loopback(r.ProxyPort)), KeepSessionCookies: true,
+		Proxy: netip.MustParseAddrPort(loopback(r.ProxyPort)), KeepSessionCookies: true, Pipe: true,
 		Extra: slices.Concat(extra, p.settings.Browser.ExtraArgs),
 	}
-	return r, chromium.OverPipe(options.Args()), nil
+	return r, options.Args(), nil
 }
 
 // prepareData returns the flags that the data directory and this system call for.

@@ -157,7 +157,7 @@ func (h *Host) deleteProfile(ctx context.Context, settings *config.Settings, nam
 func (h *Host) profilesChanged() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.offered = offeredCache{}
+	h.offered.Store(nil)
 	h.applied = 0
 	h.catchUp()
 }

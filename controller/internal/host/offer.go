@@ -23,10 +23,7 @@ func (h *Host) Offered(settings *config.Settings) []string {
 	if !settings.Browser.Enabled {
 		return nil
 	}
-	h.mu.Lock()
-	recent := h.offered
-	h.mu.Unlock()
-	if recent.settings == settings && time.Since(recent.made) < offeredCacheTTL {
+	if recent := h.offered.Load(); recent != nil && recent.settings == settings && time.Since(recent.made) < offeredCacheTTL {
 		return slices.Clone(recent.names)
 	}
 
@@ -37,9 +34,7 @@ func (h *Host) Offered(settings *config.Settings) []string {
 			names = append(names, p.name)
 		}
 	}
-	h.mu.Lock()
-	h.offered = offeredCache{settings, time.Now(), slices.Clone(names)}
-	h.mu.Unlock()
+	h.offered.Store(&offeredCache{settings, time.Now(), slices.Clone(names)})
 	return names
 }
 

@@ -114,7 +114,7 @@ func (m *managed) checkRunning(ctx context.Context, p profile, r record, discove
 
 func (a *attached) status(ctx context.Context) (*action.StatusReply, error) {
 	a.mu.Lock()
-	p, conn, dialing, declined := a.profile, a.conn, a.cancelDial != nil, a.declined
+	p, conn, dialing := a.profile, a.conn, a.cancelDial != nil
 	a.mu.Unlock()
 	s, err := baseStatus(ctx, p)
 	if err != nil {
@@ -134,7 +134,7 @@ func (a *attached) status(ctx context.Context) (*action.StatusReply, error) {
 		switch {
 		case missing != nil:
 			s.DetectError = new(missing.err().Error())
-		case declined:
+		case a.declined.Load():
 			s.Warnings = append(s.Warnings, notApproved(p).err().Error())
 		case dialing:
 			s.Warnings = append(s.Warnings, "The browser is waiting for the person to allow remote debugging.")

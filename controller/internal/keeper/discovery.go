@@ -15,6 +15,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/target"
 )
 
 // protocolOutline names Chromium 156's commands and events, from which clients such as chrome-remote-interface build
@@ -85,39 +88,19 @@ func (p *port) answer(r *http.Request) (any, error) {
 	return nil, httpError{http.StatusNotFound, "Unknown command: " + name}
 }
 
-type browserVersion struct {
-	Protocol  string `json:"protocolVersion"`
-	Product   string `json:"product"`
-	Revision  string `json:"revision"`
-	UserAgent string `json:"userAgent"`
-	JS        string `json:"jsVersion"`
-}
-
-func (p *port) fetchVersion(ctx context.Context) (v browserVersion, err error) {
-	err = p.hub.call(ctx, "", "Browser.getVersion", nil, &v)
-	return v, err
-}
-
 func (p *port) version(ctx context.Context, host string) (map[string]string, error) {
-	v, err := p.fetchVersion(ctx)
+	var v browser.GetVersionResult
+	err := p.hub.call(ctx, "", "Browser.getVersion", nil, &v)
 	pathStyle := "posix"
 	if runtime.GOOS == "windows" {
 		pathStyle = "windows"
 	}
 	return map[string]string{
 		"File-Path-Style": pathStyle,
-		"Browser":         v.Product, "Protocol-Version": v.Protocol, "User-Agent": v.UserAgent, "V8-Version": v.JS,
+		"Browser":         v.Product, "Protocol-Version": v.ProtocolVersion, "User-Agent": v.UserAgent, "V8-Version": v.JsVersion,
 		"WebKit-Version":       fmt.Sprintf("537.36 (%s)", v.Revision), // the number is frozen
 		"webSocketDebuggerUrl": "ws://" + host + p.socketPath,
 	}, err
-}
-
-type targetInfo struct {
-	ID       string `json:"targetId"`
-	Type     string `json:"type"`
-	Title    string `json:"title"`
-	URL      string `json:"url"`
-	ParentID string `json:"parentId"`
 }
 
 type listedTarget struct {
@@ -133,42 +116,37 @@ type listedTarget struct {
 
 var escapeTitle = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#39;").Replace
 
-func (t targetInfo) listed(host string) listedTarget {
-	socket := host + pagePath + t.ID
+func listed(t *target.Info, host string) listedTarget {
+	socket := host + pagePath + string(t.TargetID)
 	return listedTarget{
 		FrontendURL: "devtools://devtools/bundled/inspector.html?ws=" + socket, SocketURL: "ws://" + socket,
-		ID: t.ID, ParentID: t.ParentID, Title: escapeTitle(t.Title), Type: t.Type, URL: t.URL,
+		ID: string(t.TargetID), ParentID: string(t.ParentID), Title: escapeTitle(t.Title), Type: t.Type, URL: t.URL,
 	}
 }
 
 func (p *port) list(ctx context.Context, host string, forTab bool) ([]listedTarget, error) {
-	type filter struct {
-		Type    string `json:"type,omitzero"`
-		Exclude bool   `json:"exclude"`
-	}
 	hidden := "tab"
 	if forTab {
 		hidden = "page"
 	}
-	params := struct {
-		Filter []filter `json:"filter"`
-	}{[]filter{{"browser", true}, {hidden, true}, {}}}
-	var found struct {
-		Targets []targetInfo `json:"targetInfos"`
-	}
+	params := target.GetTargetsParams{Filter: target.Filter{{Type: "browser", Exclude: true}, {Type: hidden, Exclude: true}, {}}}
+	var found target.GetTargetsResult
 	if err := p.hub.call(ctx, "", "Target.getTargets", params, &found); err != nil {
 		return nil, err
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	slices.SortStableFunc(found.Targets, func(a, b targetInfo) int { return slices.Index(p.order, a.ID) - slices.Index(p.order, b.ID) })
-	p.order = nil
-	listed := []listedTarget{}
-	for _, t := range found.Targets {
-		p.order, listed = append(p.order, t.ID), append(listed, t.listed(host))
+	all := []listedTarget{}
+	for _, t := range found.TargetInfos {
+		all = append(all, listed(t, host))
 	}
-	return listed, nil
+	slices.SortStableFunc(all, func(a, b listedTarget) int { return slices.Index(p.order, a.ID) - slices.Index(p.order, b.ID) })
+	p.order = nil
+	for _, t := range all {
+		p.order = append(p.order, t.ID)
+	}
+	return all, nil
 }
 
 func (p *port) putFirst(targetID string) {
@@ -182,10 +160,7 @@ func (p *port) putFirst(targetID string) {
 var hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:`)
 
 func (p *port) open(ctx context.Context, host, escapedURL string, forTab bool) (listedTarget, error) {
-	params := struct {
-		URL    string `json:"url"`
-		ForTab bool   `json:"forTab,omitzero"`
-	}{escapedURL, forTab}
+	params := target.CreateTargetParams{URL: escapedURL, ForTab: &forTab}
 	if unescaped, err := url.PathUnescape(escapedURL); err == nil {
 		params.URL = unescaped
 	}
@@ -198,17 +173,15 @@ func (p *port) open(ctx context.Context, host, escapedURL string, forTab bool) (
 	}
 	info, err := p.describe(ctx, created.TargetID)
 	info.URL = cmp.Or(info.URL, params.URL)
-	return info.listed(host), err
+	return listed(info, host), err
 }
 
-func (p *port) describe(ctx context.Context, targetID string) (targetInfo, error) {
-	var described struct {
-		Info targetInfo `json:"targetInfo"`
-	}
+func (p *port) describe(ctx context.Context, targetID string) (*target.Info, error) {
+	described := target.GetTargetInfoResult{TargetInfo: &target.Info{}}
 	if p.hub.call(ctx, "", "Target.getTargetInfo", targetParams{TargetID: targetID}, &described) != nil {
-		return targetInfo{}, httpError{http.StatusNotFound, "No such target id: " + targetID}
+		return described.TargetInfo, httpError{http.StatusNotFound, "No such target id: " + targetID}
 	}
-	return described.Info, nil
+	return described.TargetInfo, nil
 }
 
 func (p *port) actOn(ctx context.Context, targetID, method string) error {
