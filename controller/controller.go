@@ -98,7 +98,7 @@ func New(options Options) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.revocation, c.metrics = revocation.New(crlSource, settings.DataDir(), options.Log), newMetrics(c)
+	c.revocation, c.metrics = revocation.New(crlSource, settings.DataDir(), options.Log), newMetrics()
 	c.life, c.end = context.WithCancel(context.Background())
 	c.close = sync.OnceValue(c.release)
 
@@ -109,6 +109,7 @@ func New(options Options) (*Controller, error) {
 	env.Ports.Add(options.ProtectedPorts...)
 	c.host, c.sandboxes = host.New(env), sandbox.New(env, options.Engines)
 	c.targets = map[action.Target]target.Target{action.Host: c.host, action.Sandbox: c.sandboxes, action.Node: c.nodes}
+	c.metrics.MustRegister(prometheus.CollectorFunc(c.collectGauges))
 	c.handle = c.pipeline()
 	c.apply()
 	c.background.Go(c.watchSettings)

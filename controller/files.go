@@ -32,11 +32,7 @@ func (c *Controller) OpenFile(_ context.Context, caller action.Caller, path stri
 }
 
 func (c *Controller) folderOf(caller action.Caller) (*files.Folder, error) {
-	settings, err := c.Settings()
-	if err != nil {
-		return nil, err
-	}
-	rights, err := rightsOf(settings, caller)
+	settings, rights, err := c.rightsNow(caller)
 	if err != nil {
 		return nil, err
 	}

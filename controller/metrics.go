@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 )
@@ -16,27 +17,29 @@ var (
 	nodesGauge     = prometheus.NewDesc(metricPrefix+"nodes", "Nodes, by state.", []string{"state"}, nil)
 )
 
-// metrics is a [prometheus.Collector]. No label holds text from a caller or a page.
+// metrics are registered as one collector. No label holds text from a caller or a page.
 type metrics struct {
-	controller       *Controller
+	*prometheus.Registry
 	actions          *prometheus.HistogramVec
 	errors, refusals *prometheus.CounterVec
 	starts           prometheus.Histogram
 }
 
-func newMetrics(c *Controller) *metrics {
+func newMetrics() *metrics {
+	registry := prometheus.NewRegistry()
+	add := promauto.With(registry)
 	return &metrics{
-		controller: c,
-		actions: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Registry: registry,
+		actions: add.NewHistogramVec(prometheus.HistogramOpts{
 			Name: metricPrefix + "action_seconds", Help: "Time that actions took.", Buckets: prometheus.ExponentialBuckets(0.005, 3, 10),
 		}, []string{"action"}),
-		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
+		errors: add.NewCounterVec(prometheus.CounterOpts{
 			Name: metricPrefix + "action_errors_total", Help: "Actions that failed.",
 		}, []string{"action", "reason"}),
-		refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
+		refusals: add.NewCounterVec(prometheus.CounterOpts{
 			Name: metricPrefix + "refusals_total", Help: "Connections that the destination policy denied.",
 		}, []string{"target", "reason"}),
-		starts: prometheus.NewHistogram(prometheus.HistogramOpts{
+		starts: add.NewHistogram(prometheus.HistogramOpts{
 			Name: metricPrefix + "sandbox_start_seconds", Help: "Time that sandboxes took to become ready.", Buckets: prometheus.ExponentialBuckets(0.125, 2, 10),
 		}),
 	}
@@ -55,28 +58,13 @@ func (m *metrics) count(next Handler) Handler {
 	}
 }
 
-func (m *metrics) counted() []prometheus.Collector {
-	return []prometheus.Collector{m.actions, m.errors, m.refusals, m.starts}
-}
-
-func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, collector := range m.counted() {
-		collector.Describe(out)
-	}
-	out <- sandboxesGauge
-	out <- nodesGauge
-}
-
-// Collect asks no engine. It gives a gauge of zero too, because a missing one cannot be alerted on.
-func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	for _, collector := range m.counted() {
-		collector.Collect(out)
-	}
+// collectGauges asks no engine. It gives a gauge of zero too, because a missing one cannot be alerted on.
+func (c *Controller) collectGauges(out chan<- prometheus.Metric) {
 	nodes := map[string]int{"online": 0, "offline": 0}
-	for _, node := range m.controller.nodes.List() {
+	for _, node := range c.nodes.List() {
 		nodes[node.State]++
 	}
-	for gauge, counts := range map[*prometheus.Desc]map[string]int{sandboxesGauge: m.controller.sandboxes.Counts(), nodesGauge: nodes} {
+	for gauge, counts := range map[*prometheus.Desc]map[string]int{sandboxesGauge: c.sandboxes.Counts(), nodesGauge: nodes} {
 		for state, count := range counts {
 			out <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, float64(count), state)
 		}

@@ -10,11 +10,7 @@ import (
 // Prompt returns a few lines for an agent's system prompt: its default target, whether it may use the host, and a
 // link to watch its sandbox if that is running. It starts no browser.
 func (c *Controller) Prompt(ctx context.Context, caller action.Caller) (string, error) {
-	settings, err := c.Settings()
-	if err != nil {
-		return "", err
-	}
-	rights, err := rightsOf(settings, caller)
+	_, rights, err := c.rightsNow(caller)
 	if err != nil {
 		return "", err
 	}

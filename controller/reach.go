@@ -18,11 +18,7 @@ type Reach struct {
 
 // Reach reports which browsers the current settings give a caller. It starts none.
 func (c *Controller) Reach(caller action.Caller) (Reach, error) {
-	settings, err := c.Settings()
-	if err != nil {
-		return Reach{}, err
-	}
-	rights, err := rightsOf(settings, caller)
+	settings, rights, err := c.rightsNow(caller)
 	if err != nil {
 		return Reach{}, err
 	}

@@ -19,6 +19,16 @@ type callerRights struct {
 	mayLeaveSandbox           bool
 }
 
+// rightsNow is rightsOf under the settings in force.
+func (c *Controller) rightsNow(caller action.Caller) (*config.Settings, callerRights, error) {
+	settings, err := c.Settings()
+	if err != nil {
+		return nil, callerRights{}, err
+	}
+	rights, err := rightsOf(settings, caller)
+	return settings, rights, err
+}
+
 func rightsOf(settings *config.Settings, given action.Caller) (callerRights, error) {
 	if max(len(given.Session), len(given.Agent), len(given.Client)) > maxCallerBytes {
 		return callerRights{}, action.Errorf(action.InvalidRequest, "session, agent and client must each be at most %d bytes long", maxCallerBytes)

@@ -89,13 +89,11 @@ func (c *Controller) apply() (applied <-chan struct{}) {
 }
 
 func (c *Controller) watchSettings() {
-	ticker := time.NewTicker(settingsCheckEvery)
-	defer ticker.Stop()
-	for failing := false; ; {
+	for failing, tick := false, time.Tick(settingsCheckEvery); ; {
 		select {
 		case <-c.life.Done():
 			return
-		case <-ticker.C:
+		case <-tick:
 		}
 		_, err := c.Settings()
 		if err != nil && !failing {

@@ -1,6 +1,7 @@
 package netpolicy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -106,13 +107,9 @@ func (g *Guard) resolve(ctx context.Context, h host, port uint16) ([]netip.Addr,
 	case h.isLocalhost():
 		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
 	}
-	resolver := g.options.Resolver
-	if resolver == nil {
-		resolver = net.DefaultResolver
-	}
 	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()
-	found, err := resolver.LookupNetIP(ctx, "ip", h.text)
+	found, err := cmp.Or[Resolver](g.options.Resolver, net.DefaultResolver).LookupNetIP(ctx, "ip", h.text)
 	if err != nil || len(found) == 0 {
 		detail := "the name has no address"
 		if dnsErr, ok := errors.AsType[*net.DNSError](err); err != nil && (!ok || !dnsErr.IsNotFound) {

@@ -11,9 +11,9 @@ import (
 // Rules is the browser.ssrfPolicy section of the settings. With none set,
 // public addresses pass.
 type Rules struct {
-	// AllowPrivateNetwork, when true, lets every address pass. When set to
+	// DangerouslyAllowPrivateNetwork, when true, lets every address pass. When set to
 	// false, only hosts that match AllowedHostnames pass.
-	AllowPrivateNetwork *bool `json:"dangerouslyAllowPrivateNetwork,omitempty"`
+	DangerouslyAllowPrivateNetwork *bool `json:"dangerouslyAllowPrivateNetwork,omitempty"`
 	// AllowRFC2544BenchmarkRange and AllowIPv6UniqueLocalRange admit the
 	// placeholder addresses that some proxy tools' DNS gives to every name.
 	AllowRFC2544BenchmarkRange bool `json:"allowRfc2544BenchmarkRange,omitempty"`
@@ -43,7 +43,7 @@ func NewPolicy(rules Rules) (Policy, error) {
 	if err := errors.Join(allowedErr, blockedErr); err != nil {
 		return Policy{}, err
 	}
-	private := rules.AllowPrivateNetwork
+	private := rules.DangerouslyAllowPrivateNetwork
 	return Policy{
 		set:              true,
 		allowPrivate:     private != nil && *private,

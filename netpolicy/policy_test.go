@@ -167,7 +167,7 @@ func TestOwnPortsAreRefusedOnEveryAddressThatCouldBeOurs(t *testing.T) {
 	var ports Ports
 	removeFirst, removeSecond := ports.Add(9222), ports.Add(9222)
 	guard := NewGuard(Options{Protected: &ports, Resolver: answers("172.18.0.3")})
-	guard.SetPolicy(mustPolicy(t, Rules{AllowPrivateNetwork: new(true)}))
+	guard.SetPolicy(mustPolicy(t, Rules{DangerouslyAllowPrivateNetwork: new(true)}))
 	removeFirst()
 	removeFirst()
 	ports.AddEndpoint("127.0.0.1", 3000)

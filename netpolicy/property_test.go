@@ -76,7 +76,7 @@ func TestMatcherAgreesWithPlainSuffixesAndBlockWins(t *testing.T) {
 	name := rapid.StringMatching(`[abü]{1,2}(\.[abü]{1,2}){0,2}`)
 	rapid.Check(t, func(t *rapid.T) {
 		host, want := name.Draw(t, "host"), Reason("")
-		rules := Rules{AllowedHostnames: []string{host}, AllowPrivateNetwork: rapid.Ptr(rapid.Bool(), true).Draw(t, "private")}
+		rules := Rules{AllowedHostnames: []string{host}, DangerouslyAllowPrivateNetwork: rapid.Ptr(rapid.Bool(), true).Draw(t, "private")}
 		for _, entry := range rapid.SliceOfN(name, 0, 8).Draw(t, "blocked") {
 			matches := host == entry
 			if rapid.Bool().Draw(t, "wildcard") {

@@ -244,7 +244,7 @@ func TestProxyProtectsOwnPortsWhenAllElseIsAllowed(t *testing.T) {
 	var ports Ports
 	remove := ports.Add(int(netip.MustParseAddrPort(control.address).Port()))
 	p := startProxy(t, Options{Protected: &ports, Resolver: answers("127.0.0.1")})
-	p.SetPolicy(mustPolicy(t, Rules{AllowPrivateNetwork: new(true)}))
+	p.SetPolicy(mustPolicy(t, Rules{DangerouslyAllowPrivateNetwork: new(true)}))
 	for _, address := range []string{control.address, "localhost:" + control.port, "site.test:" + control.port, p.address} {
 		p.refused(t, address, reasonOwnPort)
 	}

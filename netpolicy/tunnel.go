@@ -1,6 +1,7 @@
 package netpolicy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -183,9 +184,7 @@ func (p *Proxy) keepAllowedAddresses(t *tunnel, addrs []netip.Addr) (first *Refu
 		if refusal == nil && len(t.addrs) < maxAddresses {
 			t.addrs = append(t.addrs, addr)
 		}
-		if first == nil {
-			first = refusal
-		}
+		first = cmp.Or(first, refusal)
 	}
 	if len(t.addrs) > 0 {
 		return nil
@@ -232,9 +231,7 @@ func dialAny(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, er
 			if result.err == nil {
 				return result.conn, nil
 			}
-			if failed++; firstErr == nil {
-				firstErr = result.err
-			}
+			failed, firstErr = failed+1, cmp.Or(firstErr, result.err)
 		case <-next:
 		case <-ctx.Done():
 			return nil, ctx.Err()

@@ -62,15 +62,7 @@ type SSRFPolicy struct {
 }
 
 // Rules returns the policy in the form that [netpolicy.NewPolicy] takes.
-func (p SSRFPolicy) Rules() netpolicy.Rules {
-	return netpolicy.Rules{
-		AllowPrivateNetwork:        p.DangerouslyAllowPrivateNetwork,
-		AllowRFC2544BenchmarkRange: p.AllowRFC2544BenchmarkRange,
-		AllowIPv6UniqueLocalRange:  p.AllowIPv6UniqueLocalRange,
-		AllowedHostnames:           p.AllowedHostnames,
-		BlockedHostnames:           p.BlockedHostnames,
-	}
-}
+func (p SSRFPolicy) Rules() netpolicy.Rules { return netpolicy.Rules(p) }
 
 // Profile is one browser of the host. Unset fields follow [Browser].
 type Profile struct {

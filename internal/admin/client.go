@@ -116,25 +116,30 @@ func (c *Client) Handoff(ctx context.Context, request HandoffRequest) (Status, e
 	return call[Status](ctx, c, RouteHandoff, nil, request)
 }
 
+// call sends a message as JSON, unless it is a reader.
 func call[T any](ctx context.Context, c *Client, route string, query url.Values, message any) (answer T, err error) {
-	var body io.Reader
-	if message != nil {
+	body, isRaw := message.(io.Reader)
+	if message != nil && !isRaw {
 		encoded, err := json.Marshal(message)
 		if err != nil {
 			return answer, err
 		}
 		body = bytes.NewReader(encoded)
 	}
-	request, err := c.newRequest(ctx, route, query, body)
-	if err != nil {
-		return answer, err
-	}
-	response, err := c.send(request)
+	response, err := c.open(ctx, route, query, body)
 	if err != nil {
 		return answer, err
 	}
 	err = decode(response, &answer)
 	return answer, err
+}
+
+func (c *Client) open(ctx context.Context, route string, query url.Values, body io.Reader) (*http.Response, error) {
+	request, err := c.newRequest(ctx, route, query, body)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(request)
 }
 
 func (c *Client) newRequest(ctx context.Context, route string, query url.Values, body io.Reader) (*http.Request, error) {

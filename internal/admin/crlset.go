@@ -15,13 +15,6 @@ const RouteCRLSet = "PUT /v1/crlset"
 // SetCRLSet gives the browser its list of revoked certificates, and returns when it has read it. A browser keeps
 // the first that it is given.
 func (c *Client) SetCRLSet(ctx context.Context, set crlset.Set) error {
-	request, err := c.newRequest(ctx, RouteCRLSet, url.Values{"currentAt": {set.CurrentAt.Format(time.RFC3339)}}, bytes.NewReader(set.Data))
-	if err != nil {
-		return err
-	}
-	response, err := c.send(request)
-	if err != nil {
-		return err
-	}
-	return decode(response, &struct{}{})
+	_, err := call[struct{}](ctx, c, RouteCRLSet, url.Values{"currentAt": {set.CurrentAt.Format(time.RFC3339)}}, bytes.NewReader(set.Data))
+	return err
 }

@@ -61,11 +61,7 @@ func (c *Client) RemoveUploads(ctx context.Context, holder staging.Holder) error
 
 // Inventory lists the downloads that have not been discarded, and the holders of uploads.
 func (c *Client) Inventory(ctx context.Context) (found staging.Inventory, err error) {
-	request, err := c.newRequest(ctx, RouteInventory, nil, nil)
-	if err != nil {
-		return found, err
-	}
-	response, err := c.send(request)
+	response, err := c.open(ctx, RouteInventory, nil, nil)
 	if err != nil {
 		return found, err
 	}
@@ -77,11 +73,7 @@ func (c *Client) Inventory(ctx context.Context) (found staging.Inventory, err er
 // OpenDownload streams the file of that name, usually a download's GUID, from
 // Status.DownloadDir. The reader gives io.EOF only if the hash is right.
 func (c *Client) OpenDownload(ctx context.Context, name string) (io.ReadCloser, error) {
-	request, err := c.newRequest(ctx, RouteDownload, url.Values{"name": {name}}, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.send(request)
+	response, err := c.open(ctx, RouteDownload, url.Values{"name": {name}}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -29,8 +29,8 @@ type client struct {
 
 func (s Source) newClient(network Egress) (*client, error) {
 	rules := network.Rules
-	if private := rules.AllowPrivateNetwork; private != nil && !*private {
-		rules.AllowPrivateNetwork = nil
+	if private := rules.DangerouslyAllowPrivateNetwork; private != nil && !*private {
+		rules.DangerouslyAllowPrivateNetwork = nil
 	}
 	rules.AllowedHostnames = append(slices.Clone(rules.AllowedHostnames), s.Host())
 	policy, policyErr := netpolicy.NewPolicy(rules)

@@ -99,7 +99,7 @@ func TestAdminAPI(t *testing.T) {
 
 	t.Run("the sandbox's own ports stay closed to pages", func(t *testing.T) {
 		allow := true
-		must(t, s.admin.SetPolicy(b.ctx, admin.Policy{ID: "all", Rules: netpolicy.Rules{AllowPrivateNetwork: &allow}, Sender: "a", Sequence: 2}))
+		must(t, s.admin.SetPolicy(b.ctx, admin.Policy{ID: "all", Rules: netpolicy.Rules{DangerouslyAllowPrivateNetwork: &allow}, Sender: "a", Sequence: 2}))
 		wantCode(t, s.admin.SetPolicy(b.ctx, admin.Policy{ID: "overtaken", Sender: "a", Sequence: 1}), admin.CodeInvalid)
 		for _, address := range []string{"127.0.0.1:9223", "localhost:9222", s.address(admin.DefaultPort)} {
 			s.wantRefusal(t, "http://"+address+"/", "own-port")

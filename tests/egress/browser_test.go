@@ -101,7 +101,7 @@ func startSandbox(t *testing.T, env ...string) *browser {
 
 // allow lets the origin and these hosts pass, and nothing else.
 func (b *browser) allow(t *testing.T, hosts ...string) {
-	b.configure(t, netpolicy.Rules{AllowPrivateNetwork: new(false), AllowedHostnames: append(hosts, "localhost")}, "")
+	b.configure(t, netpolicy.Rules{DangerouslyAllowPrivateNetwork: new(false), AllowedHostnames: append(hosts, "localhost")}, "")
 }
 
 func (b *browser) configure(t *testing.T, rules netpolicy.Rules, upstream string) {

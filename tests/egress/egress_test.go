@@ -172,7 +172,7 @@ func startPlainBrowser(t *testing.T, b *browser, page string) {
 }
 
 func ownPortsAreOutOfReach(t *testing.T, b *browser) {
-	b.configure(t, netpolicy.Rules{AllowPrivateNetwork: new(true)}, "")
+	b.configure(t, netpolicy.Rules{DangerouslyAllowPrivateNetwork: new(true)}, "")
 	ordinary := newServer(t, b.host)
 	b.run(t, "open", ordinary.url)
 
@@ -234,7 +234,7 @@ func upstreamCarries(t *testing.T, b *browser) {
 	company := newCompanyProxy(t, b.host)
 	use := func(password string) {
 		upstream := url.URL{Scheme: "http", User: url.UserPassword(companyUser, password), Host: company.address}
-		b.configure(t, netpolicy.Rules{AllowPrivateNetwork: new(false), AllowedHostnames: []string{"localhost", "*.site.test"}}, upstream.String())
+		b.configure(t, netpolicy.Rules{DangerouslyAllowPrivateNetwork: new(false), AllowedHostnames: []string{"localhost", "*.site.test"}}, upstream.String())
 	}
 	use(companyPassword)
 	said := b.run(t, "open", "http://plain.site.test/")

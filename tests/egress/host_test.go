@@ -54,7 +54,7 @@ func TestTheOperatorsEndpointIsAttachedButClosedToPages(t *testing.T) {
 		t.Errorf("status does not state the weaker guarantee: %+v", status)
 	}
 
-	b.configure(t, netpolicy.Rules{AllowPrivateNetwork: new(true)}, "")
+	b.configure(t, netpolicy.Rules{DangerouslyAllowPrivateNetwork: new(true)}, "")
 	b.run(t, "open", newServer(t, "127.0.0.1").url)
 	b.fails(t, []string{"open", remote.URL + "/json/version"}, "own-port")
 	b.fails(t, []string{"open", fmt.Sprintf("http://localhost:%d/redirect?to=%s/json/version", b.origin.port, remote.URL)}, "own-port")

@@ -25,13 +25,7 @@ func (d *daemon) List(ctx context.Context, labels map[string]string) ([]engine.C
 		if len(summary.Names) == 0 {
 			continue // Its removal has released the name already.
 		}
-		c := engine.Container{
-			ID:      summary.ID,
-			Name:    strings.TrimPrefix(summary.Names[0], "/"),
-			Created: time.Unix(summary.Created, 0),
-			State:   stateOf(summary.State),
-		}
-		c.Labels, c.Annotations = splitLabels(summary.Labels)
+		c := describe(summary.ID, summary.Names[0], time.Unix(summary.Created, 0), summary.State, summary.Labels)
 		published := map[int]string{}
 		for _, port := range summary.Ports {
 			if port.PublicPort != 0 {
@@ -69,13 +63,7 @@ func (d *daemon) inspect(ctx context.Context, id string) (engine.Container, erro
 	if err != nil {
 		return engine.Container{}, d.explain("reading the container's age", err)
 	}
-	c := engine.Container{
-		ID:      details.ID,
-		Name:    strings.TrimPrefix(details.Name, "/"),
-		Created: created,
-		State:   stateOf(details.State.Status),
-	}
-	c.Labels, c.Annotations = splitLabels(details.Config.Labels)
+	c := describe(details.ID, details.Name, created, details.State.Status, details.Config.Labels)
 	published := map[int]string{}
 	for port, bindings := range details.NetworkSettings.Ports {
 		if len(bindings) > 0 {
@@ -89,14 +77,16 @@ func (d *daemon) inspect(ctx context.Context, id string) (engine.Container, erro
 	return c, nil
 }
 
-func stateOf(status container.ContainerState) engine.State {
+func describe(id, name string, created time.Time, status container.ContainerState, labels map[string]string) engine.Container {
+	c := engine.Container{ID: id, Name: strings.TrimPrefix(name, "/"), Created: created, State: engine.Exited}
+	c.Labels, c.Annotations = splitLabels(labels)
 	switch status {
 	case container.StateCreated, container.StateRestarting:
-		return engine.Starting
+		c.State = engine.Starting
 	case container.StateRunning, container.StatePaused:
-		return engine.Running
+		c.State = engine.Running
 	}
-	return engine.Exited
+	return c
 }
 
 // onlyNetwork returns the network that a sandbox is attached to.

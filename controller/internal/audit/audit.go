@@ -64,26 +64,23 @@ func New(log *slog.Logger) *Log {
 
 // Apply follows service.audit.
 func (l *Log) Apply(settings *config.Settings) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.release()
+	var file *stored.Log
 	if settings.Service.Audit.Enabled {
-		l.file = stored.NewLog(settings.AuditPath(), int64(settings.Service.Audit.MaxSize))
+		file = stored.NewLog(settings.AuditPath(), int64(settings.Service.Audit.MaxSize))
 	}
+	l.switchTo(file)
 }
 
 // Close turns the log off.
-func (l *Log) Close() {
+func (l *Log) Close() { l.switchTo(nil) }
+
+func (l *Log) switchTo(file *stored.Log) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.release()
-}
-
-func (l *Log) release() {
 	if l.file != nil {
 		_ = l.file.Close() // Every write has already been reported on.
-		l.file = nil
 	}
+	l.file = file
 }
 
 // Action is a finished request.

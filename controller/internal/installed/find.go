@@ -41,13 +41,6 @@ type Browser struct {
 	WritableDir string
 }
 
-// NotFoundError says that no browser is installed.
-type NotFoundError struct{ Tried []string }
-
-func (e *NotFoundError) Error() string {
-	return "found no Chrome, Brave, Edge or Chromium. Tried: " + strings.Join(e.Tried, ", ")
-}
-
 // Named returns the browser at a path, or of that name on PATH.
 func (m Machine) Named(path string) (Browser, error) {
 	if app, ok := strings.CutSuffix(filepath.Base(path), ".app"); ok && m.OS == "darwin" {
@@ -81,7 +74,7 @@ func (m Machine) Find() (Browser, error) {
 	if len(confined) > 0 {
 		return confined[0], nil
 	}
-	return Browser{}, &NotFoundError{Tried: tried}
+	return Browser{}, errors.New("found no Chrome, Brave, Edge or Chromium. Tried: " + strings.Join(tried, ", "))
 }
 
 // place is where one brand may be, and how an error names it.

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -50,8 +49,6 @@ func checkGatewayURL(raw string) error {
 	}
 	return nil
 }
-
-func newSecret() string { return rand.Text() }
 
 // digest is all that a gateway keeps of a secret. Secrets are found by it, which takes no time that depends on them.
 func digest(secret string) string {

@@ -89,13 +89,11 @@ func (l *link) close() { l.conn.cancel() }
 // watch polls the node for its offer until the link ends.
 func (l *link) watch() {
 	defer l.close()
-	ticker := time.NewTicker(offerEvery)
-	defer ticker.Stop()
-	for {
+	for tick := time.Tick(offerEvery); ; {
 		select {
 		case <-l.conn.life.Done():
 			return
-		case <-ticker.C:
+		case <-tick:
 			if l.fetchOffer() != nil {
 				return
 			}

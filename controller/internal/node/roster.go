@@ -1,6 +1,7 @@
 package node
 
 import (
+	"crypto/rand"
 	"errors"
 	"maps"
 	"regexp"
@@ -75,7 +76,7 @@ func (r *roster) invite(name string) (secret string, expiresAt time.Time, err er
 	if len(name) > 63 || !validName.MatchString(name) {
 		return "", time.Time{}, action.Errorf(action.InvalidRequest, "name must be lower-case letters, digits and hyphens, such as my-laptop")
 	}
-	secret, expiresAt = newSecret(), time.Now().Add(inviteLifetime).UTC().Truncate(time.Second)
+	secret, expiresAt = rand.Text(), time.Now().Add(inviteLifetime).UTC().Truncate(time.Second)
 	return secret, expiresAt, r.change(func(file *rosterFile) error {
 		if _, taken := file.Nodes[name]; taken {
 			return action.Errorf(action.Conflict, "a node named %s has already joined; choose another name, or first run: sandbox-browser nodes revoke %[1]s", name)
@@ -90,7 +91,7 @@ func (r *roster) invite(name string) (secret string, expiresAt time.Time, err er
 
 // redeem spends an invitation, or returns errUnknownSecret.
 func (r *roster) redeem(secret string) (joinReply, error) {
-	result, presented := joinReply{Credential: newSecret()}, digest(secret)
+	result, presented := joinReply{Credential: rand.Text()}, digest(secret)
 	err := r.change(func(file *rosterFile) error {
 		for name, invite := range file.Invites {
 			if invite.SecretSHA256 == presented {

@@ -3,6 +3,7 @@ package node
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -74,10 +75,7 @@ func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error
 	if answer.Error != nil {
 		l.confirm(ctx, answer.Receipt)
 		copyRouteAndNotes(call, answer.Error.Route, answer.Error.Notes)
-		code := action.Code(plainWord(string(answer.Error.Code)))
-		if code == "" {
-			code = action.Failed
-		}
+		code := cmp.Or(action.Code(plainWord(string(answer.Error.Code))), action.Failed)
 		failure := action.Errorf(code, "%.4000s", answer.Error.Message).WithPageText(fmt.Sprintf("%.16000s", answer.Error.PageText))
 		failure.Outcome, failure.Retryable = action.Outcome(plainWord(string(answer.Error.Outcome))), answer.Error.Retryable
 		return nil, failure

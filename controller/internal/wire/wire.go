@@ -94,14 +94,10 @@ type SavedFile struct {
 // CallerQuery returns the query parameters with which the operator acts as caller.
 func CallerQuery(caller action.Caller) url.Values {
 	query := url.Values{}
-	if caller.Session != "" {
-		query.Set("session", caller.Session)
-	}
-	if caller.Agent != "" {
-		query.Set("agent", caller.Agent)
-	}
-	if caller.Client != "" {
-		query.Set("client", caller.Client)
+	for key, name := range map[string]string{"session": caller.Session, "agent": caller.Agent, "client": caller.Client} {
+		if name != "" {
+			query.Set(key, name)
+		}
 	}
 	if caller.Sandboxed {
 		query.Set("sandboxed", "true")

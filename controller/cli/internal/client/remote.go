@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"net/url"
 	"os"
-	"slices"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/cli/internal/rundir"
@@ -50,50 +48,29 @@ func tlsTrusting(caFile, host string) (*tls.Config, error) {
 	if caFile == "" {
 		return nil, nil
 	}
-	trusted, err := readCertificates(caFile)
+	trusted := x509.NewCertPool()
+	text, err := os.ReadFile(caFile)
+	if err == nil && !trusted.AppendCertsFromPEM(text) {
+		err = errors.New(caFile + " holds none")
+	}
 	if err != nil {
 		return nil, action.Errorf(action.InvalidRequest, "--ca must name a file of certificates in PEM form: %w", err)
 	}
 	return &tls.Config{
 		InsecureSkipVerify: true, // VerifyConnection does it.
 		VerifyConnection: func(state tls.ConnectionState) error {
-			leaf := state.PeerCertificates[0]
-			options := x509.VerifyOptions{DNSName: host, Roots: poolOf(trusted), Intermediates: poolOf(state.PeerCertificates[1:])}
-			if slices.ContainsFunc(trusted, leaf.Equal) {
-				options.DNSName = ""
+			leaf, intermediates := state.PeerCertificates[0], x509.NewCertPool()
+			for _, certificate := range state.PeerCertificates[1:] {
+				intermediates.AddCert(certificate)
 			}
-			if _, err := leaf.Verify(options); err != nil {
+			chains, err := leaf.Verify(x509.VerifyOptions{Roots: trusted, Intermediates: intermediates})
+			if err == nil && len(chains[0]) > 1 { // A pinned certificate is its own chain.
+				err = leaf.VerifyHostname(host)
+			}
+			if err != nil {
 				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 			}
 			return nil
 		},
 	}, nil
-}
-
-func readCertificates(path string) (certificates []*x509.Certificate, err error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificate, err := x509.ParseCertificate(block.Bytes)
-			if err != nil {
-				return nil, err
-			}
-			certificates = append(certificates, certificate)
-		}
-	}
-	if len(certificates) == 0 {
-		return nil, errors.New(path + " holds none")
-	}
-	return certificates, nil
-}
-
-func poolOf(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, certificate := range certificates {
-		pool.AddCert(certificate)
-	}
-	return pool
 }

@@ -81,14 +81,14 @@ type server struct {
 
 // Serve runs the service until ctx ends or it is asked to stop, and then drains it.
 func Serve(ctx context.Context, options Options) (err error) {
-	report := func(error) {}
-	if options.StartReport != nil {
-		var once sync.Once
-		report = func(err error) {
-			once.Do(func() { _ = json.NewEncoder(options.StartReport).Encode(reportOf(err)) })
+	report := sync.OnceFunc(func() {
+		var outcome rundir.StartReport
+		if err != nil {
+			outcome.Error = err.Error()
 		}
-	}
-	defer func() { report(err) }()
+		_ = json.NewEncoder(cmp.Or(options.StartReport, io.Discard)).Encode(outcome)
+	})
+	defer report()
 	settings, err := config.Load(options.Settings)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	s.log = slog.New(slog.NewMultiHandler(slog.NewJSONHandler(file, nil), slog.NewJSONHandler(cmp.Or(options.Log, io.Discard), nil)))
 	err = s.run(ctx, func() {
 		started()
-		report(nil)
+		report()
 	})
 	if err != nil {
 		s.log.Error("the service failed", "error", err)
@@ -115,13 +115,6 @@ func Serve(ctx context.Context, options Options) (err error) {
 		s.log.Info("stopped")
 	}
 	return err
-}
-
-func reportOf(err error) rundir.StartReport {
-	if err == nil {
-		return rundir.StartReport{}
-	}
-	return rundir.StartReport{Error: err.Error()}
 }
 
 // acquireLocks makes this the only service of its directory. Clients wait until started is called.

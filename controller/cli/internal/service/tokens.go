@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller"
@@ -46,14 +47,11 @@ func (s *server) startTokenRecords(ctx context.Context) (stop func()) {
 	}
 	s.records = tokens.NewRecords(s.dir.Path(rundir.TokensDir), replicas)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // A token can be revoked during the drain too.
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		s.records.Run(ctx, s.log)
-	}()
+	var running sync.WaitGroup
+	running.Go(func() { s.records.Run(ctx, s.log) })
 	return func() {
 		cancel()
-		<-ended
+		running.Wait()
 		for _, e := range engines {
 			_ = e.Close() // The process is ending.
 		}
