@@ -8,12 +8,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browsers"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
@@ -38,23 +39,23 @@ type profileBrowser interface {
 // Host implements [target.Target].
 type Host struct {
 	env     target.Env
-	machine browsers.Machine
+	machine installed.Machine
 
 	lifetime   context.Context
 	end        context.CancelFunc
 	background sync.WaitGroup
+	offered    atomic.Pointer[offeredCache]
 
 	mu sync.Mutex
 	// applied is the version of the settings that the browsers have been given.
 	applied   uint64
 	browsers  map[string]profileBrowser
 	unprotect func()
-	offered   offeredCache
 }
 
 // New returns a host with no browsers. Apply adopts those that an earlier one left running.
 func New(env target.Env) *Host {
-	h := &Host{env: env, machine: browsers.Local(), browsers: map[string]profileBrowser{}, unprotect: func() {}}
+	h := &Host{env: env, machine: installed.Local(), browsers: map[string]profileBrowser{}, unprotect: func() {}}
 	h.lifetime, h.end = context.WithCancel(context.Background())
 	return h
 }
