@@ -11,6 +11,7 @@ var inputSpecs = []*Spec{
 	declare[Scroll](Spec{Name: "scroll", Help: "Turn the mouse wheel, over an element or the page", Kind: "scroll", CLI: "scroll [ref]", Example: "--delta-y 600"}),
 	declare[Select](Spec{Name: "select", Help: "Choose options by label or value", Kind: "select", CLI: "select <ref> <values...>", Example: "e7 Red Green"}),
 	declare[Drag](Spec{Name: "drag", Help: "Drag one element onto another, or to x and y", Kind: "drag", CLI: "drag <startRef> [endRef]", Example: "e5 e9"}),
+	declare[Pointer](Spec{Name: "mouse", Help: "Press, move along a path and release the mouse", Kind: "mouse", CLI: "mouse <event> [points...]", Example: "drag 40 40 120 90 200 40", Timeout: waiting}),
 	declare[Fill](Spec{Name: "fill", Help: "Set several fields of a form", Kind: "fill", CLI: "fill", Example: `--fields '[{"ref":"e3","value":"Ada"}]'`}),
 	declare[Highlight](Spec{Name: "highlight", Help: "Outline an element for a moment", HTTP: "POST /highlight", CLI: "highlight <ref>", Example: "e5", readOnly: true}),
 	declare[Upload](Spec{Name: "upload", Help: "Give files or a folder to a file input, a drop zone, or the next file chooser", Tool: "upload", HTTP: "POST /hooks/file-chooser", CLI: "upload <paths...>", Example: "report.pdf --ref e4", Timeout: transfer}),

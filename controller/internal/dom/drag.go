@@ -1,24 +1,24 @@
 package dom
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"math"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
-	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 )
 
 const (
-	// dragSteps is how many moves a drag makes on its way. Sortable lists follow the mouse one neighbour at a time.
-	dragSteps = 12
 	// dragThreshold is past the distance at which the browser and the usual libraries take a press for a drag.
 	dragThreshold = 12
+	// maxDropOffset keeps the drop on screen when the end is taller than the viewport.
+	maxDropOffset = 200
+	// liftHold is past the delay after which the usual libraries lift an element, and short of the browser's long press.
+	liftHold = 750 * time.Millisecond
 )
 
-// Drag presses on one element, moves to another or to a point, and releases. If the page starts an HTML5 drag on the
-// way, the browser hands it to us, and the rest is sent as drag events.
+// Drag presses on one element, moves to another or to a point, releases, and looks whether anything came of it.
 func (in Mouse) Drag(ctx context.Context, params action.Drag) error {
 	from := locator{ref: params.StartRef, selector: params.StartSelector}
 	to := locator{ref: params.EndRef, selector: params.EndSelector}
@@ -38,7 +38,7 @@ func (in Mouse) Drag(ctx context.Context, params action.Drag) error {
 	var err error
 	if toPoint {
 		end.Point = point{*params.X, *params.Y}
-		err = in.page.requireOnScreen(ctx, end.Point)
+		_, err = in.page.expectPointer(ctx, "pointerup", end.Point)
 	} else {
 		_, err = aimAt(&to)
 	}
@@ -51,6 +51,7 @@ func (in Mouse) Drag(ctx context.Context, params action.Drag) error {
 	}
 	endShown := toPoint
 	if !toPoint {
+		to.el.doc.start(ctx, "watchDragEnd", to.el)
 		boxes, err := to.el.doc.measure(ctx, []int{to.el.ID}, true)
 		if err != nil {
 			return explain(err, to)
@@ -60,95 +61,86 @@ func (in Mouse) Drag(ctx context.Context, params action.Drag) error {
 		}
 	}
 
-	d, err := in.grab(ctx, start.Point)
-	defer d.close()
-	if err != nil {
-		return err
+	p := in.letGo()
+	defer p.interceptDrags()()
+	defer p.cancel()
+	if err := in.grab(ctx, *from.el, start.Point, params.DelayMs); err != nil {
+		return explain(err, from)
 	}
 	if !endShown {
-		if end, err = d.scrollTo(ctx, *to.el); err != nil {
+		if end, err = p.scrollTo(ctx, *to.el); err != nil {
 			return explain(err, to)
 		}
 	}
-	// Lists decide between before and after by which half the mouse is in, so the drop is a little past the middle.
-	past := func(from, to, size float64) float64 {
-		if math.Abs(to-from) < 1 {
-			return to
-		}
-		return to + math.Copysign(min(size/4, 4), to-from)
+	goal := point{pastMiddle(start.Point.X, end.Point.X, end.Size.X), pastMiddle(start.Point.Y, end.Point.Y, end.Size.Y)}
+	if err := p.glide(ctx, []point{goal}); err != nil {
+		return err
 	}
-	goal := point{past(start.Point.X, end.Point.X, end.Size.X), past(start.Point.Y, end.Point.Y, end.Size.Y)}
-	origin := d.at
-	for step := 1.0; step <= dragSteps+1; step++ {
-		part := min(step/dragSteps, 1)
-		if err := d.move(ctx, point{origin.X + (goal.X-origin.X)*part, origin.Y + (goal.Y-origin.Y)*part}); err != nil {
-			return err
-		}
+	if err := p.move(ctx, goal); err != nil {
+		return err
 	}
-	return d.drop(ctx)
-}
-
-// dragging is a drag under way.
-type dragging struct {
-	session     *cdp.Session
-	at          point
-	down        bool
-	intercepted chan json.RawMessage
-	unlisten    func()
-	// data is set once the page has started an HTML5 drag.
-	data json.RawMessage
-}
-
-type switchParams struct {
-	Enabled bool `json:"enabled"`
-}
-
-type dragEvent struct {
-	Type string `json:"type"`
-	point
-	Data json.RawMessage `json:"data"`
-}
-
-// grab presses at a point. The caller closes the result, after an error too.
-func (in Mouse) grab(ctx context.Context, at point) (*dragging, error) {
-	d := &dragging{session: in.page.tab.Session(), at: at, intercepted: make(chan json.RawMessage, 1)}
-	d.unlisten = cdp.OnAs(d.session, "Input.dragIntercepted", func(event *dragEvent) {
-		select {
-		case d.intercepted <- event.Data:
-		default:
-		}
-	})
-	if err := cmp.Or(d.session.Call(ctx, "Input.setInterceptDrags", switchParams{true}, nil), in.moveTo(ctx, at)); err != nil {
-		return d, err
+	byBrowser := p.data != nil
+	if err := p.release(ctx); err != nil {
+		return err
 	}
-	d.down = true
-	down := mouseEvent{Type: "mousePressed", point: at, Button: "left", Buttons: 1, ClickCount: 1, Force: 0.5}
-	return d, d.session.Call(ctx, dispatchMouseEvent, down, nil)
+	return ignoreStale(in.judgeDrag(ctx, from, to, byBrowser))
 }
 
-func (d *dragging) move(ctx context.Context, to point) error {
-	d.at = to
-	select {
-	case d.data = <-d.intercepted:
-		if err := d.send(ctx, "dragEnter"); err != nil {
-			return err
-		}
+// pastMiddle is where to drop. Lists decide between before and after by which half the mouse is in.
+func pastMiddle(from, to, size float64) float64 {
+	if math.Abs(to-from) < 1 {
+		return to
+	}
+	return to + math.Copysign(min(size/4, 4), to-from)
+}
+
+// grab presses on an element, and holds it for delayMs or for as long as the page seems to need.
+func (in Mouse) grab(ctx context.Context, el element, at point, delayMs int) error {
+	var touch bool
+	if err := el.call(ctx, &touch, "watchDrag"); err != nil {
+		return err
+	}
+	target.MarkStarted(in.call)
+	if err := in.page.pointer().press(ctx, at, "left", touch); err != nil {
+		return err
+	}
+	var waits bool
+	if err := el.doc.call(ctx, &waits, "dragWaits"); err != nil {
+		return err
+	}
+	if waits && delayMs == 0 {
+		return pause(ctx, liftHold)
+	}
+	return pause(ctx, milliseconds(delayMs))
+}
+
+func (in Mouse) judgeDrag(ctx context.Context, from, to locator, byBrowser bool) error {
+	var seen struct {
+		Dropped bool `json:"dropped"`
+		Moved   bool `json:"moved"`
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeLeft(ctx)/2) // A navigation holds these calls back.
+	defer cancel()
+	err := from.el.doc.call(ctx, &seen, "dragResult")
+	if err == nil && !seen.Moved && to.el != nil {
+		err = to.el.doc.call(ctx, &seen.Moved, "dragEndChanged")
+	}
+	switch {
+	case ctx.Err() != nil || seen.Dropped || seen.Moved:
+	case err != nil:
+		return err
+	case byBrowser:
+		return action.Errorf(action.NotActionable, "%s was dragged, but the page refused the drop there, and nothing moved: choose another place", from).WithOutcome(action.Ran)
 	default:
+		in.call.Note("The drag was sent, but nothing moved: %s is where it was. The page may have refused it, or may need a longer hold (delayMs). Check the result.", from)
 	}
-	if d.data != nil {
-		return d.send(ctx, "dragOver")
-	}
-	return d.session.Call(ctx, dispatchMouseEvent, mouseEvent{Type: "mouseMoved", point: to, Button: "left", Buttons: 1, Force: 0.5}, nil)
-}
-
-func (d *dragging) send(ctx context.Context, kind string) error {
-	return d.session.Call(ctx, "Input.dispatchDragEvent", dragEvent{kind, d.at, d.data}, nil)
+	return nil
 }
 
 // scrollTo starts the drag where it is, and then scrolls to an end that was out of view.
-func (d *dragging) scrollTo(ctx context.Context, end element) (hitPoint, error) {
+func (p *pointer) scrollTo(ctx context.Context, end element) (hitPoint, error) {
 	for range 2 {
-		if err := d.move(ctx, point{d.at.X, d.at.Y + dragThreshold/2}); err != nil {
+		if err := p.move(ctx, point{p.at.X, p.at.Y + dragThreshold/2}); err != nil {
 			return hitPoint{}, err
 		}
 	}
@@ -167,31 +159,4 @@ func (d *dragging) scrollTo(ctx context.Context, end element) (hitPoint, error) 
 	return hitPoint{Point: point{box.X + box.Width/2, box.Y + min(box.Height/2, maxDropOffset)}, Size: point{box.Width, box.Height}}, nil
 }
 
-// maxDropOffset keeps the drop on screen when the end is taller than the viewport.
-const maxDropOffset = 200
-
-func (d *dragging) drop(ctx context.Context) error {
-	if d.data != nil {
-		err := d.send(ctx, "drop")
-		d.data, d.down = nil, false
-		return err
-	}
-	d.down = false
-	return d.session.Call(ctx, dispatchMouseEvent, d.release(), nil)
-}
-
-func (d *dragging) release() mouseEvent {
-	return mouseEvent{Type: "mouseReleased", point: d.at, Button: "left", ClickCount: 1}
-}
-
-// close lets go of whatever a failure has left held.
-func (d *dragging) close() {
-	d.unlisten()
-	if d.data != nil {
-		d.session.Post("Input.dispatchDragEvent", dragEvent{"dragCancel", d.at, d.data})
-	}
-	if d.down {
-		d.session.Post(dispatchMouseEvent, d.release())
-	}
-	d.session.Post("Input.setInterceptDrags", switchParams{false})
-}
+func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisecond }

@@ -6,27 +6,34 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 )
 
-const (
-	// maxSliderSteps bounds the key presses that move one slider.
-	maxSliderSteps = 1000
-	// maxKeyedBytes bounds the text that goes in key by key, unasked, because its field hears only keys.
-	maxKeyedBytes = 200
-)
+// maxSliderSteps bounds the key presses that move one slider.
+const maxSliderSteps = 1000
 
-// field is the answer of beginEdit in script/edit.js.
+// entry is a value to enter. It is the second argument of beginEdit in script/edit.js.
+type entry struct {
+	Text   string `json:"text"`
+	Slowly bool   `json:"slowly,omitzero"`
+	// Commit has the browser send its change event at once, which otherwise waits for Enter or for the focus to leave.
+	Commit bool `json:"commit,omitzero"`
+	// Clicked is set once the field has had the click that it asked for.
+	Clicked bool `json:"clicked,omitzero"`
+}
+
+// field is the answer of beginEdit.
 type field struct {
-	ID        int    `json:"id"`
-	Kind      string `json:"kind"`
-	Empty     bool   `json:"empty"`
-	KeyDriven bool   `json:"keyDriven"`
+	ID      int     `json:"id"`
+	Kind    string  `json:"kind"`
+	Attempt attempt `json:"attempt"`
+	// Idle marks a field that is to be emptied, and is empty.
+	Idle bool `json:"idle"`
 }
 
 // readBack is how a field compares with what was entered.
@@ -41,17 +48,42 @@ func (in Form) record(at locator, read readBack) {
 	case read.Secret:
 		in.call.Note("The page changed the password that was entered in %s.", at)
 	case !read.Same:
+		in.Changed = slices.DeleteFunc(in.Changed, func(earlier action.ChangedValue) bool { return earlier.Ref == at.ref })
 		in.Changed = append(in.Changed, action.ChangedValue{Ref: at.ref, Value: read.Value})
 	}
 }
 
+// recheckLater reads a field again once the page has settled, since what follows may undo it.
+func (in Form) recheckLater(ctx context.Context, at locator, el element) {
+	remembered := el.doc.start(ctx, "remember", el)
+	in.pending = append(in.pending, func(ctx context.Context) {
+		if el.doc.finish(ctx, remembered, nil) != nil {
+			return // That it had gone has been said.
+		}
+		ctx, cancel := context.WithTimeout(ctx, min(time.Second, timeLeft(ctx)/2)) // A navigation holds the call back.
+		defer cancel()
+		var read readBack
+		switch err := el.call(ctx, &read, "recheck"); {
+		case err == nil:
+			in.record(at, read)
+		case isRefusal(err, stale) && !errors.Is(err, errDocumentGone):
+			in.call.Note("The page has replaced %s since it was set, so it may have lost its value. Take a snapshot.", at)
+		}
+	})
+}
+
 // Type replaces the content of a field.
 func (in Form) Type(ctx context.Context, params action.Type) error {
-	el, err := in.set(ctx, locator{ref: params.Ref, selector: params.Selector}, params.Text, params.Slowly)
+	at := locator{ref: params.Ref, selector: params.Selector}
+	requested, stop := watchRequests(in.page.sessions())
+	defer stop()
+	el, err := in.set(ctx, at, entry{Text: params.Text, Slowly: params.Slowly, Commit: !params.Submit})
+	if err == nil && !params.Submit && requested() {
+		in.recheckLater(ctx, at, el)
+	}
 	if err != nil || !params.Submit {
 		return err
 	}
-	in.Finish(ctx) // Enter may well empty the field.
 	var invalidForm bool
 	if err := el.call(ctx, &invalidForm, "invalidForm"); errors.Is(err, errDocumentGone) {
 		in.call.Note("The page navigated as the text went in, so Enter was not pressed.")
@@ -59,7 +91,7 @@ func (in Form) Type(ctx context.Context, params action.Type) error {
 	} else if ignoreStale(err) != nil {
 		return err
 	}
-	if err = in.keyboard().pressChord(ctx, el.doc.session, "Enter", 0); err == nil && invalidForm {
+	if err = in.keyboard().pressChord(ctx, el.doc.session, "Enter"); err == nil && invalidForm {
 		in.noteInvalidField(ctx, el.doc)
 	}
 	return err
@@ -79,84 +111,70 @@ func (in *Input) noteInvalidField(ctx context.Context, doc *document) {
 	}
 }
 
-// Fill sets fields in order.
+// Fill sets fields in order, and then leaves the last.
 func (in Form) Fill(ctx context.Context, params action.Fill) error {
+	var el element
 	for i, each := range params.Fields {
-		in.Finish(ctx) // The fields are reported in order.
-		_, err := in.set(ctx, locator{ref: each.Ref}, each.Value, false)
+		at := locator{ref: each.Ref}
+		var err error
+		el, err = in.set(ctx, at, entry{Text: each.Value, Commit: true})
 		if failure, ok := errors.AsType[*action.Error](err); ok && i > 0 && ctx.Err() == nil {
 			failure.Message = fmt.Sprintf("fields[%d]: %s. The %d before it were set", i, failure.Message, i)
 		}
 		if err != nil {
 			return err
 		}
+		in.recheckLater(ctx, at, el)
 	}
+	el.doc.start(ctx, "leave", el)
 	return nil
 }
 
 // set gives a field a value in the way that its kind needs, reads it back, and returns the field.
-func (in Form) set(ctx context.Context, at locator, value string, slowly bool) (element, error) {
+func (in Form) set(ctx context.Context, at locator, value entry) (element, error) {
 	var f field
 	var el element
 	err := in.page.withElement(ctx, at, func(found element) error {
-		err := found.call(ctx, &f, "beginEdit")
-		el = element{found.doc, f.ID, true}
+		err := found.call(ctx, &f, "beginEdit", value)
+		if el = (element{found.doc, f.ID, true}); err != nil || f.Kind != "click" {
+			return err
+		}
+		// A field that the mouse does not reach can still take the keyboard.
+		err = in.mouse().clickOnce(ctx, el, clickOptions{opens: true})
+		if _, refused := errors.AsType[*refusal](err); err != nil && !refused {
+			return err
+		}
+		value.Clicked = true
+		err = found.call(ctx, &f, "beginEdit", value)
+		el.ID = f.ID
 		return err
 	})
 	if err != nil {
 		return el, err
 	}
 	at = at.pinned(el)
+	var read readBack
 	switch f.Kind {
 	case "check":
-		return el, in.check(ctx, at, value)
+		return el, in.check(ctx, at, value.Text)
 	case "choice":
-		return el, in.choose(ctx, at, []string{value})
+		return el, in.choose(ctx, at, []string{value.Text})
 	case "slider":
-		return el, explain(in.slide(ctx, at, value), at)
+		return el, explain(in.slide(ctx, at, value.Text), at)
 	case "widget":
-		err = in.markUnlessRefused(el.call(ctx, nil, "setWidget", value))
+		err = in.markUnlessRefused(el.call(ctx, &read, "setWidget", value.Text))
 	default:
-		err = in.replaceText(ctx, el, f, value, slowly)
-	}
-	if err != nil {
-		return el, explain(err, at)
-	}
-	asked := el.doc.start(ctx, "readBack", el, value)
-	in.pending = append(in.pending, func(ctx context.Context) {
-		var read readBack
-		switch err := el.doc.finish(ctx, asked, &read); {
-		case err == nil:
-			in.record(at, read)
-		case isRefusal(err, stale):
-			in.call.Note("The page replaced %s as it was filled, so its value could not be read back.", at)
-		default:
-			in.call.Note("The page did not answer, so the value of %s could not be read back.", at)
-		}
-	})
-	return el, nil
-}
-
-// replaceText types over a field whose content beginEdit has selected.
-func (in Form) replaceText(ctx context.Context, el element, f field, text string, slowly bool) error {
-	session := el.doc.session
-	if f.Kind == "editor" {
-		// An editor keeps a selection of its own, which follows the keyboard and lags behind.
-		if err := cmp.Or(in.keyboard().pressChord(ctx, session, "ControlOrMeta+a", 0), el.doc.call(ctx, nil, "awaitSelectionChange")); err != nil {
-			return err
-		}
+		read, err = in.enterText(ctx, el.doc, f, value.Text)
 	}
 	switch {
-	case text == "" && f.Empty:
-		return nil
-	case text == "":
-		return in.keyboard().pressChord(ctx, session, "Backspace", 0)
-	case slowly, f.KeyDriven && len(text) <= maxKeyedBytes && !strings.ContainsAny(text, "\r\n"):
-		return in.keyboard().typeKeys(ctx, session, text)
+	case err == nil:
+		in.record(at, read)
+	case isRefusal(err, stale):
+		in.call.Note("The page replaced %s as it was filled, so its value could not be read back.", at)
 	default:
-		target.MarkStarted(in.call)
-		return insert(ctx, session, text).Wait(ctx, nil)
+		return el, explain(err, at)
 	}
+	return el, nil
 }
 
 // check clicks a checkbox, a radio button or a switch if it is not as wanted.
@@ -199,55 +217,6 @@ func (in Form) check(ctx context.Context, at locator, value string) error {
 	return nil
 }
 
-// Select chooses options of a list.
-func (in Form) Select(ctx context.Context, params action.Select) error {
-	return in.choose(ctx, locator{ref: params.Ref, selector: params.Selector}, params.Values)
-}
-
-// choose selects options, of a select element or of a list that the page draws with ARIA roles.
-func (in Form) choose(ctx context.Context, at locator, values []string) error {
-	var list element
-	var chosen struct {
-		readBack
-		Custom bool `json:"custom"`
-		Open   bool `json:"open"`
-	}
-	err := in.page.withElement(ctx, at, func(el element) error {
-		list = el
-		err := el.call(ctx, &chosen, "choose", values)
-		if !chosen.Custom {
-			err = in.markUnlessRefused(err)
-		}
-		if err == nil && !chosen.Custom {
-			in.record(at, chosen.readBack)
-		}
-		return markSent(err)
-	})
-	if err != nil || !chosen.Custom {
-		return err
-	}
-	at = at.pinned(list)
-	if !chosen.Open {
-		if err := in.mouse().click(ctx, at, clickOptions{opens: true}); err != nil {
-			return err
-		}
-	}
-	for _, value := range values {
-		var option struct {
-			ID     int  `json:"id"`
-			Chosen bool `json:"chosen"`
-		}
-		err := in.page.withElement(ctx, at, func(el element) error { return el.call(ctx, &option, "findOption", value) })
-		if err == nil && !option.Chosen {
-			err = in.mouse().click(ctx, at.pinned(element{doc: list.doc, ID: option.ID}), clickOptions{})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // slide moves an ARIA slider with the arrow keys until it reaches a value, passes it or stops.
 func (in Form) slide(ctx context.Context, at locator, value string) error {
 	wanted, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
@@ -262,7 +231,7 @@ func (in Form) slide(ctx context.Context, at locator, value string) error {
 	arrow := map[bool]string{true: "ArrowUp", false: "ArrowDown"}[up]
 	for steps := 0; now != wanted && (wanted > now) == up && steps < maxSliderSteps; steps++ {
 		before := now
-		if err := cmp.Or(in.keyboard().pressChord(ctx, at.el.doc.session, arrow, 0), at.el.call(ctx, &now, "sliderValue", before)); err != nil {
+		if err := cmp.Or(in.keyboard().pressChord(ctx, at.el.doc.session, arrow), at.el.call(ctx, &now, "sliderValue", before)); err != nil {
 			return err
 		}
 		if now == before {

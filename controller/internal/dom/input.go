@@ -3,6 +3,7 @@ package dom
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
@@ -13,6 +14,8 @@ import (
 type Input struct {
 	// Changed lists the fields that do not hold what was entered. It is complete after Finish.
 	Changed []action.ChangedValue
+	// Shortcut is set by a key that asks for a navigation, which is left to the caller.
+	Shortcut Shortcut
 
 	page    *Page
 	call    *target.Call
@@ -50,4 +53,23 @@ func (in *Input) markUnlessRefused(err error) error {
 		target.MarkStarted(in.call)
 	}
 	return err
+}
+
+// arrivalWait is how long a listener may stay silent after the browser has handled an input.
+const arrivalWait = 30 * time.Millisecond
+
+// witness sends input, and returns the answer of a script call that waits for that input to arrive. The question goes
+// first, so that both share one round trip, and because the browser holds back later ones once a navigation has begun.
+func (d *document) witness(ctx context.Context, result any, send func() error, patience time.Duration, name string, args ...any) error {
+	pending := d.start(ctx, name, args...)
+	if err := send(); err != nil {
+		d.start(context.WithoutCancel(ctx), "abandon")
+		return err
+	}
+	select {
+	case <-pending.Done():
+	case <-time.After(patience):
+		d.start(ctx, "release")
+	}
+	return d.finish(ctx, pending, result)
 }

@@ -3,6 +3,7 @@ package dom
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -24,6 +25,7 @@ type keyEvent struct {
 	Text      string   `json:"text,omitzero"`
 	Modifiers int      `json:"modifiers,omitzero"`
 	Location  int      `json:"location,omitzero"`
+	IsKeypad  bool     `json:"isKeypad,omitzero"`
 	Commands  []string `json:"commands,omitzero"`
 }
 
@@ -78,8 +80,8 @@ func (kb *keySender) send(ctx context.Context, kind string, k key, commands ...s
 	if k.needsShift {
 		event.Modifiers |= shiftBit
 	}
-	if k.modifier != 0 {
-		event.Location = 1
+	if event.IsKeypad = k.location == onTheNumpad; !event.IsKeypad {
+		event.Location = k.location
 	}
 	return kb.session.Start(ctx, "Input.dispatchKeyEvent", event)
 }
@@ -147,34 +149,74 @@ func (kb *keySender) commands(k key) []string {
 	return nil
 }
 
-// Press presses a key, with any modifiers that stand before it.
+// Press presses a key, with any modifiers that stand before it. A key from CDP never reaches the browser's own
+// shortcuts, so if the page leaves one of those alone, Shortcut says what the browser would have done.
 func (in Keyboard) Press(ctx context.Context, params action.Press) error {
+	keys, k, err := in.parseChord(ctx, in.page.tab.Session(), params.Key)
+	if err != nil {
+		return err
+	}
 	in.watchChooser()
-	return in.pressChord(ctx, in.page.tab.Session(), params.Key, params.DelayMs)
+	var expected struct {
+		Frame   int  `json:"frame"`
+		Watched bool `json:"watched"`
+		InText  bool `json:"inText"`
+	}
+	doc, err := in.page.focusedDocument(ctx, func(doc *document) (int, error) {
+		expected.Frame = 0
+		err := doc.call(ctx, &expected, "expectKey")
+		return expected.Frame, err
+	})
+	if _, unreadableFrame := errors.AsType[*refusal](err); err != nil && !unreadableFrame {
+		return err
+	}
+	send := func() error { return keys.stroke(ctx, k, params.DelayMs) }
+	var seen struct {
+		Arrived   bool `json:"arrived"`
+		Prevented bool `json:"prevented"`
+	}
+	if !expected.Watched {
+		err = send()
+	} else if err = doc.witness(ctx, &seen, send, arrivalWait, "keyResult"); err == nil && !seen.Arrived {
+		in.call.Note("The key was sent, but the page was not seen to get it. Click where it should go, and check the result.")
+	}
+	if err != nil || seen.Prevented {
+		return ignoreStale(err)
+	}
+	return in.noteShortcut(ctx, keys.modifiers, k, expected.InText)
 }
 
-func (in Keyboard) pressChord(ctx context.Context, session *cdp.Session, chord string, delayMs int) error {
+// focusedDocument follows the focus down through frames. ask returns the id of the frame element that has it, or 0.
+func (p *Page) focusedDocument(ctx context.Context, ask func(*document) (int, error)) (focused *document, err error) {
+	var find func(*document) error
+	find = func(doc *document) error {
+		focused = doc
+		frame, err := ask(doc)
+		if err != nil || frame == 0 {
+			return err
+		}
+		return doc.inFrame(ctx, frame, find)
+	}
+	err = p.readTop(ctx, find)
+	return focused, err
+}
+
+func (in Keyboard) parseChord(ctx context.Context, session *cdp.Session, chord string) (*keySender, key, error) {
 	modifiers, last := splitChord(chord)
 	keys, err := in.newKeySender(ctx, session, modifiers)
 	if err != nil {
-		return err
+		return nil, key{}, err
 	}
 	k, err := keyOf(last)
+	return keys, k, err
+}
+
+func (in Keyboard) pressChord(ctx context.Context, session *cdp.Session, chord string) error {
+	keys, k, err := in.parseChord(ctx, session, chord)
 	if err != nil {
 		return err
 	}
-	return keys.stroke(ctx, k, delayMs)
-}
-
-// typeKeys presses a key for each character.
-func (in Keyboard) typeKeys(ctx context.Context, session *cdp.Session, text string) error {
-	keys := &keySender{call: in.call, session: session}
-	for _, character := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if err := keys.stroke(ctx, keyOfCharacter(string(character)), 0); err != nil {
-			return err
-		}
-	}
-	return nil
+	return keys.stroke(ctx, k, 0)
 }
 
 func insert(ctx context.Context, session *cdp.Session, text string) *cdp.Pending {
@@ -185,29 +227,37 @@ func insert(ctx context.Context, session *cdp.Session, text string) *cdp.Pending
 
 // InsertText inserts text at the caret, in whichever frame that is.
 func (in Keyboard) InsertText(ctx context.Context, params action.InsertText) error {
-	var focused *document
-	var find func(*document) error
-	find = func(doc *document) error {
-		var caret struct {
-			closedRootCount
-			Frame    int  `json:"frame"`
-			Editable bool `json:"editable"`
-		}
-		if err := doc.read(ctx, &caret, "caret"); err != nil {
-			return err
-		}
-		if caret.Frame != 0 {
-			return doc.inFrame(ctx, caret.Frame, find)
-		}
-		if !caret.Editable {
-			return action.Errorf(action.NotActionable, "no text field has the focus: click one first, or use type")
-		}
-		focused = doc
-		return nil
+	var caret struct {
+		closedRootCount
+		Frame    int  `json:"frame"`
+		Editable bool `json:"editable"`
+		Plain    bool `json:"plain"`
 	}
-	if err := in.page.readTop(ctx, find); err != nil {
+	doc, err := in.page.focusedDocument(ctx, func(doc *document) (int, error) {
+		caret.Frame = 0
+		err := doc.read(ctx, &caret, "caret")
+		return caret.Frame, err
+	})
+	if err != nil {
 		return err
 	}
+	if !caret.Editable {
+		return action.Errorf(action.NotActionable, "no text field has the focus: click one first, or use type")
+	}
 	target.MarkStarted(in.call)
-	return insert(ctx, focused.session, params.Text).Wait(ctx, nil)
+	text := params.Text
+	if strings.Contains(text, "\n") {
+		if err := doc.call(ctx, &text, "insertLines", text); err != nil || text == "" {
+			return ignoreStale(err)
+		}
+	}
+	send := func() error { return insert(ctx, doc.session, text).Wait(ctx, nil) }
+	if !caret.Plain {
+		return send() // An editor takes text in a way of its own, with no input event.
+	}
+	var arrived bool
+	if err = doc.witness(ctx, &arrived, send, arrivalWait, "arrived"); err == nil && !arrived {
+		return action.Errorf(action.NotActionable, "the field that has the focus did not take the text: it is full, or the page refuses insertion. Use type")
+	}
+	return ignoreStale(err)
 }

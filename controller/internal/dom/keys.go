@@ -17,6 +17,12 @@ const (
 	shiftBit
 )
 
+const (
+	onTheLeft = 1 + iota
+	onTheRight
+	onTheNumpad
+)
+
 // key is a key of a US keyboard, or a character that is on none.
 type key struct {
 	name    string // KeyboardEvent.key
@@ -27,6 +33,7 @@ type key struct {
 	shifted    string
 	needsShift bool
 	modifier   int
+	location   int // KeyboardEvent.location
 }
 
 // layout holds characters as they are, and names and codes in lower case.
@@ -43,7 +50,7 @@ var layout = sync.OnceValue(func() map[string]key {
 	for i, shifted := range ")!@#$%^&*(" {
 		digit := fmt.Sprint(i)
 		printable(digit, string(shifted), "Digit"+digit, '0'+i)
-		keys["numpad"+digit] = key{name: digit, code: "Numpad" + digit, keyCode: 96 + i, text: digit}
+		keys["numpad"+digit] = key{name: digit, code: "Numpad" + digit, keyCode: 96 + i, text: digit, location: onTheNumpad}
 	}
 	for pair, k := range map[string]key{
 		";:": {code: "Semicolon", keyCode: 186}, "=+": {code: "Equal", keyCode: 187}, ",<": {code: "Comma", keyCode: 188},
@@ -56,7 +63,10 @@ var layout = sync.OnceValue(func() map[string]key {
 	named := map[string]int{
 		"Backspace": 8, "Tab": 9, "Pause": 19, "CapsLock": 20, "Escape": 27, "PageUp": 33, "PageDown": 34, "End": 35, "Home": 36,
 		"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40, "PrintScreen": 44, "Insert": 45, "Delete": 46,
-		"ContextMenu": 93, "NumLock": 144, "ScrollLock": 145,
+		"ContextMenu": 93, "NumLock": 144, "ScrollLock": 145, "Clear": 12, "Help": 47,
+		"BrowserBack": 166, "BrowserForward": 167, "BrowserRefresh": 168, "BrowserStop": 169, "BrowserSearch": 170, "BrowserFavorites": 171,
+		"BrowserHome": 172, "AudioVolumeMute": 173, "AudioVolumeDown": 174, "AudioVolumeUp": 175, "MediaTrackNext": 176,
+		"MediaTrackPrevious": 177, "MediaStop": 178, "MediaPlayPause": 179,
 	}
 	for n := 1; n <= 24; n++ {
 		named[fmt.Sprint("F", n)] = 111 + n
@@ -65,17 +75,32 @@ var layout = sync.OnceValue(func() map[string]key {
 		keys[strings.ToLower(name)] = key{name: name, code: name, keyCode: keyCode}
 	}
 	keys["enter"] = key{name: "Enter", code: "Enter", keyCode: 13, text: "\r"}
-	keys["numpadenter"] = key{name: "Enter", code: "NumpadEnter", keyCode: 13, text: "\r"}
+	keys["numpadenter"] = key{name: "Enter", code: "NumpadEnter", keyCode: 13, text: "\r", location: onTheNumpad}
+	for text, k := range map[string]key{
+		"*": {code: "NumpadMultiply", keyCode: 106}, "+": {code: "NumpadAdd", keyCode: 107}, ",": {code: "NumpadComma", keyCode: 108},
+		"-": {code: "NumpadSubtract", keyCode: 109}, ".": {code: "NumpadDecimal", keyCode: 110}, "/": {code: "NumpadDivide", keyCode: 111},
+		"=": {code: "NumpadEqual", keyCode: 187},
+	} {
+		k.name, k.text, k.location = text, text, onTheNumpad
+		keys[strings.ToLower(k.code)] = k
+	}
 	keys[" "] = key{name: " ", code: "Space", keyCode: 32, text: " "}
-	keys["shift"] = key{name: "Shift", code: "ShiftLeft", keyCode: 16, modifier: shiftBit}
-	keys["control"] = key{name: "Control", code: "ControlLeft", keyCode: 17, modifier: controlBit}
-	keys["alt"] = key{name: "Alt", code: "AltLeft", keyCode: 18, modifier: altBit}
-	keys["meta"] = key{name: "Meta", code: "MetaLeft", keyCode: 91, modifier: metaBit}
+	keys["altgraph"] = key{name: "AltGraph", code: "AltRight", keyCode: 225, location: onTheRight}
+	for _, k := range []key{
+		{name: "Shift", keyCode: 16, modifier: shiftBit}, {name: "Control", keyCode: 17, modifier: controlBit},
+		{name: "Alt", keyCode: 18, modifier: altBit}, {name: "Meta", keyCode: 91, modifier: metaBit},
+	} {
+		k.code, k.location = k.name+"Left", onTheLeft
+		keys[strings.ToLower(k.name)], keys[strings.ToLower(k.code)] = k, k
+		if k.code, k.location = k.name+"Right", onTheRight; k.name == "Meta" {
+			k.keyCode++
+		}
+		keys[strings.ToLower(k.code)] = k
+	}
 	for alias, name := range map[string]string{
 		"esc": "escape", "return": "enter", "\n": "enter", "del": "delete", "ctrl": "control", "cmd": "meta", "command": "meta",
 		"option": "alt", "space": " ", "spacebar": " ", "plus": "+", "up": "arrowup", "down": "arrowdown", "left": "arrowleft",
-		"right": "arrowright", "pgup": "pageup", "pgdn": "pagedown", "shiftleft": "shift", "controlleft": "control",
-		"altleft": "alt", "metaleft": "meta",
+		"right": "arrowright", "pgup": "pageup", "pgdn": "pagedown", "\r": "enter",
 	} {
 		keys[alias] = keys[name]
 	}
@@ -91,7 +116,7 @@ func keyOf(name string) (key, error) {
 		return k, nil
 	}
 	return key{}, action.Errorf(action.InvalidRequest,
-		"key must be one character or a name such as Enter, Tab, Escape, Backspace, ArrowDown, PageDown or F5, after any "+
+		"key must be one character or a name such as Enter, Tab, Escape, Backspace, ArrowDown, PageDown or F2, after any "+
 			"of Control+, Shift+, Alt+, Meta+ and ControlOrMeta+; to enter text use type")
 }
 

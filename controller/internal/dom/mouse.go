@@ -15,8 +15,8 @@ const (
 	dispatchMouseEvent = "Input.dispatchMouseEvent"
 	// alignments is the length of ALIGNMENTS in script/aim.js.
 	alignments = 4
-	// pressResultWait is how long a guard may stay silent after the browser has handled the release.
-	pressResultWait = 30 * time.Millisecond
+	// tapWait is how long the click may follow a tap: a page that can be zoomed waits for a second one.
+	tapWait = time.Second
 )
 
 var buttonBits = map[string]int{"left": 1, "right": 2, "middle": 4}
@@ -46,6 +46,13 @@ type clickOptions struct {
 	delayMs   int
 	// opens marks a click on a list or a file button, which may open at the press. A missing click event gets no note.
 	opens bool
+	// touch is set on a device with a touch screen.
+	touch bool
+}
+
+// taps is true of what a finger can do. The rest is sent as from a mouse that is plugged in.
+func (how clickOptions) taps() bool {
+	return how.touch && cmp.Or(how.button, "left") == "left" && !how.double && len(how.modifiers) == 0
 }
 
 // aimOptions is the second argument of aim in script/aim.js.
@@ -60,6 +67,7 @@ type hitPoint struct {
 	Point   point `json:"point"`
 	Size    point `json:"size"`
 	Guarded bool  `json:"guarded"`
+	Touch   bool  `json:"touch"`
 	// InvalidForm is set for the submit button of a form that fails validation.
 	InvalidForm bool `json:"invalidForm"`
 }
@@ -101,55 +109,51 @@ func (in Mouse) Click(ctx context.Context, params action.Click) error {
 }
 
 func (in Mouse) click(ctx context.Context, at locator, how clickOptions) error {
-	return in.page.withElement(ctx, at, func(el element) error {
-		found, err := el.aim(ctx, aimOptions{Enabled: true, Guard: true})
-		if err != nil {
-			return err
-		}
-		if !found.Guarded {
-			return markSent(in.pressAt(ctx, found.Point, how))
-		}
-		seen, err := in.guardedPress(ctx, el.doc, found.Point, how)
-		switch {
-		case err != nil:
-			return markSent(err)
-		case seen.Cover != "":
-			return &refusal{Kind: retry, Message: "is covered by another element when the mouse is over it", PageText: seen.Cover}
-		case !seen.Pressed:
-			return &refusal{Kind: failed, Message: "did not get the press, and something else may have: take a snapshot before you try again"}
-		case how.opens:
-		case !seen.Clicked:
-			in.call.Note("The element got the press, but the page changed before the release, so it got no click event. Check the result.")
-		case found.InvalidForm:
-			in.noteInvalidField(ctx, el.doc)
-		}
-		return nil
-	})
+	return in.page.withElement(ctx, at, func(el element) error { return in.clickOnce(ctx, el, how) })
+}
+
+// clickOnce refuses an element that cannot be clicked now.
+func (in Mouse) clickOnce(ctx context.Context, el element, how clickOptions) error {
+	found, err := el.aim(ctx, aimOptions{Enabled: true, Guard: true})
+	if err != nil {
+		return err
+	}
+	if how.touch = found.Touch; !found.Guarded {
+		return markSent(in.pressAt(ctx, found.Point, how))
+	}
+	seen, err := in.guardedPress(ctx, el.doc, found.Point, how)
+	switch {
+	case err != nil:
+		return markSent(err)
+	case seen.Cover != "":
+		return &refusal{Kind: retry, Message: "is covered by another element when the mouse is over it", PageText: seen.Cover}
+	case !seen.Pressed:
+		return &refusal{Kind: failed, Message: "did not get the press, and something else may have: take a snapshot before you try again"}
+	case how.opens:
+	case !seen.Clicked && how.taps():
+		in.call.Note("The element was touched, but got no click event. Check the result.")
+	case !seen.Clicked:
+		in.call.Note("The element got the press, but the page changed before the release, so it got no click event. Check the result.")
+	case found.InvalidForm:
+		in.noteInvalidField(ctx, el.doc)
+	}
+	return nil
 }
 
 // guardedPress presses under the guard that aim has set in doc.
 func (in Mouse) guardedPress(ctx context.Context, doc *document, at point, how clickOptions) (seen pressResult, err error) {
-	defer func() {
-		if err != nil {
-			doc.start(context.WithoutCancel(ctx), "release")
-		}
-	}()
 	if doc.session != in.page.tab.Session() {
 		if err := in.enterFrame(ctx, doc, at); err != nil {
+			doc.start(context.WithoutCancel(ctx), "release")
 			return seen, err
 		}
 	}
-	// The question goes first: once the click starts a navigation, the browser holds back later ones.
-	pending := doc.start(ctx, "pressResult")
-	if err := in.pressAt(ctx, at, how); err != nil {
-		return seen, err
+	patience := arrivalWait
+	if how.taps() {
+		patience = tapWait
 	}
-	select {
-	case <-pending.Done():
-	case <-time.After(pressResultWait):
-		doc.start(ctx, "release")
-	}
-	if err = doc.finish(ctx, pending, &seen); errors.Is(err, errDocumentGone) {
+	err = doc.witness(ctx, &seen, func() error { return in.pressAt(ctx, at, how) }, patience, "pressResult")
+	if errors.Is(err, errDocumentGone) {
 		return pressResult{Pressed: true, Clicked: true}, nil
 	}
 	return seen, err
@@ -170,7 +174,7 @@ func (in Mouse) enterFrame(ctx context.Context, doc *document, at point) error {
 
 func (in Mouse) moveTo(ctx context.Context, at point) error {
 	target.MarkStarted(in.call)
-	return in.page.tab.Session().Call(ctx, dispatchMouseEvent, mouseEvent{Type: "mouseMoved", point: at}, nil)
+	return in.page.pointer().move(ctx, at)
 }
 
 // pressAt moves, presses and releases. The events go out together: a move alone would wait for the next frame.
@@ -184,6 +188,10 @@ func (in Mouse) pressAt(ctx context.Context, at point, how clickOptions) error {
 		return err
 	}
 	target.MarkStarted(in.call)
+	pointer := in.letGo()
+	if pointer.at = at; how.taps() {
+		return pointer.tap(ctx, how.delayMs)
+	}
 	// What goes down must come up, even if a dialog or the deadline ends ctx in between.
 	sending := context.WithoutCancel(ctx)
 	sent := keys.holdModifiers(sending)
@@ -212,7 +220,7 @@ func holdDown(ctx context.Context, down *cdp.Pending, delayMs int) error {
 	if err := down.Wait(ctx, nil); err != nil {
 		return err
 	}
-	return pause(ctx, time.Duration(delayMs)*time.Millisecond)
+	return pause(ctx, milliseconds(delayMs))
 }
 
 func waitAll(ctx context.Context, sent []*cdp.Pending) error {
@@ -227,19 +235,48 @@ func waitAll(ctx context.Context, sent []*cdp.Pending) error {
 func (in Mouse) ClickCoords(ctx context.Context, params action.ClickCoords) error {
 	in.watchChooser()
 	at, how := point{params.X, params.Y}, clickOptions{button: params.Button, double: params.DoubleClick, delayMs: params.DelayMs}
-	if err := in.page.requireOnScreen(ctx, at); err != nil {
+	screen, err := in.page.expectPointer(ctx, "pointerup", at)
+	if err != nil {
 		return err
 	}
-	return in.pressAt(ctx, at, how)
+	how.touch = screen.Touch
+	return in.confirmPointer(ctx, screen, func() error { return in.pressAt(ctx, at, how) })
 }
 
-func (p *Page) requireOnScreen(ctx context.Context, at point) error {
-	v, err := p.view(ctx)
-	if err == nil && (at.X >= v.Visible.Width || at.Y >= v.Visible.Height) {
-		return action.Errorf(action.InvalidRequest, "the point %g,%g is outside the viewport, which is %g by %g CSS pixels: scroll first",
-			at.X, at.Y, v.Visible.Width, v.Visible.Height)
+// screen is the answer of expectPointer in script/arrival.js.
+type screen struct {
+	doc     *document
+	Size    point `json:"size"`
+	Touch   bool  `json:"touch"`
+	Watched bool  `json:"watched"`
+}
+
+// expectPointer checks that points are in the viewport, and has the page listen for a kind of pointer event.
+func (p *Page) expectPointer(ctx context.Context, event string, points ...point) (s screen, err error) {
+	err = p.readTop(ctx, func(top *document) error {
+		s.doc = top
+		return top.call(ctx, &s, "expectPointer", append([]point{}, points...), event)
+	})
+	for _, at := range points {
+		if err == nil && (at.X >= s.Size.X || at.Y >= s.Size.Y) {
+			err = action.Errorf(action.InvalidRequest, "the point %g,%g is outside the viewport, which is %g by %g CSS pixels: scroll first",
+				at.X, at.Y, s.Size.X, s.Size.Y)
+		}
 	}
-	return err
+	return s, err
+}
+
+// confirmPointer sends input, and says so if the event that was expected does not come.
+func (in Mouse) confirmPointer(ctx context.Context, s screen, send func() error) error {
+	if !s.Watched {
+		return send()
+	}
+	var arrived bool
+	err := s.doc.witness(ctx, &arrived, send, arrivalWait, "arrived")
+	if err == nil && !arrived {
+		in.call.Note("The input was sent, but the page was not seen to get it. Check the result.")
+	}
+	return ignoreStale(err)
 }
 
 // Hover moves the mouse to an element.

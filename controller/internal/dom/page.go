@@ -33,6 +33,7 @@ type Page struct {
 	openChooser *openedChooser
 	// commandKey is the modifier of shortcuts on the browser's platform, once known.
 	commandKey string
+	mouse      pointer
 }
 
 // New returns the Page of a tab. All pages of one browser share refs.
@@ -66,6 +67,9 @@ func (p *Page) withElement(ctx context.Context, at locator, try func(element) er
 		}
 		last = refused
 		if !refused.isTransient(at) || timeLeft(ctx) < wait+reportMargin+2*time.Since(began) {
+			if el.doc != nil {
+				el.doc.start(ctx, "restoreScroll")
+			}
 			return refused.toError(at)
 		}
 		if err := pause(ctx, wait); err != nil {

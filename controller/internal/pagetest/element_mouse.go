@@ -149,7 +149,7 @@ func widgetsObey(t *testing.T, b *Browser) {
 	tab.Do(t, action.Click{Ref: now("Gosu")})
 	tab.Expect(t, "language.value", "Gosu")
 
-	tab.FailWith(t, action.Type{Ref: s.ref(t, "Date:"), Text: "2024-04-09"}, action.NotActionable, "read-only")
+	tab.Within(soonMs).FailWith(t, action.Type{Ref: s.ref(t, "Date:"), Text: "2024-04-09"}, action.NotActionable, "read-only")
 	tab.Do(t, action.Click{Ref: s.ref(t, "Date:")})
 	tab.Do(t, action.Click{Ref: now("Next")})
 	tab.Do(t, action.Click{Ref: now(`link "9"`)})

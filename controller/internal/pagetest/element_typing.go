@@ -76,7 +76,7 @@ func typeUnicode(t *testing.T, b *Browser) {
 		enter(t, tab, action.Type{Selector: "#area", Text: "one\r\ntwo", Slowly: slowly})
 		tab.Expect(t, "area.value", "one\ntwo")
 	}
-	tab.Expect(t, "keys.join('')", text)
+	tab.Expect(t, "keys.join('')", "Process"+text)
 	look(t, tab, action.Snapshot{}).has(t, `value="`+text+`"`)
 	tab.Do(t, action.Type{Selector: "#field", Text: "sent", Submit: true})
 	b.Site.AwaitSeen(t, "q=sent")

@@ -72,15 +72,38 @@ function hitAt({ x, y }) {
 
 /** How a press on hit reaches el: 'yes', 'nested' when a control inside el takes it, or ''. @param {any} el @param {any} hit */
 function howPressReaches(el, hit) {
-  const surfaces = [editorAround(el) || el, ...labelsOf(el)];
+  const surfaces = [editorAround(el) || el, ...standInsOf(el)];
   let nested = false;
   for (let up = hit; up; up = parentOf(up)) {
     if (up === surfaces[0]) return nested ? 'nested' : 'yes';
     if (surfaces.includes(up)) return nested ? '' : 'yes';
     nested ||= up !== el.control && (isControl(up) || listening.has(up));
   }
-  // The content of a button often ignores the mouse, and leaves it to the button.
-  return hit && isControl(hit) && contains(hit, el) && getComputedStyle(el).pointerEvents === 'none' ? 'yes' : '';
+  return hit && !isControl(el) && passesPressTo(el, hit) ? 'yes' : '';
+}
+
+/** Whether el, which is no control, is only the face of something that hit belongs to. @param {any} el @param {any} hit */
+function passesPressTo(el, hit) {
+  const takesClicks = (/** @type {any} */ each) => isControl(each) || listening.has(each) || attr(each, 'onclick') !== null;
+  const holder = closest(el, (up) => getComputedStyle(up).pointerEvents !== 'none');
+  if (holder === el) {
+    // A card's link is often stretched over all of the card.
+    const link = closest(hit, isControl);
+    return !!link && !takesClicks(el) && link.offsetParent !== document.body && contains(link.offsetParent, el) && !contains(link, el) &&
+      ['::before', '::after'].some((part) => getComputedStyle(link, part).position === 'absolute');
+  }
+  // What would take clicks, were it not for pointer-events, has been switched off.
+  if (!holder || closest(el, (up) => up === holder || takesClicks(up)) !== holder) return false;
+  // The words of a shape are drawn on its sibling.
+  if (el instanceof SVGElement) return contains(holder, hit) && (hit === holder || !!(hit.compareDocumentPosition(el) & Node.DOCUMENT_POSITION_FOLLOWING));
+  const owner = closest(holder, (up) => up !== document.body && (takesClicks(up) || getComputedStyle(up).cursor === 'pointer'));
+  return !!owner && (contains(hit, el) || closest(hit, (up) => up === owner || takesClicks(up)) === owner);
+}
+
+/** What a person presses in place of el: its labels, and the box that a combobox is drawn in. @param {any} el @returns {any[]} */
+function standInsOf(el) {
+  const box = el instanceof HTMLInputElement && attr(el, 'role') === 'combobox' && closest(parentOf(el), (up) => up.offsetWidth >= 16);
+  return box && contains(widgetOf(el), box) ? [box, ...labelsOf(el)] : labelsOf(el);
 }
 
 /** @param {any} el @returns {{point?: Point, cover?: Element, drawn?: boolean}} */
@@ -106,16 +129,32 @@ function findPoint(el) {
 }
 
 /** The elements on which a person would press to operate el. @param {any} el @returns {any[]} */
-const surfacesOf = (el) => [editorAround(el) || el, ...labelsOf(el)].filter(isVisible);
+const surfacesOf = (el) => [editorAround(el) || el, ...standInsOf(el)].filter(isVisible);
 
 /** @param {any} el @param {boolean} enabled */
 function requireUsable(el, enabled) {
-  if (!surfacesOf(el).length) throw new Refusal('retry', 'is not visible');
+  if (!surfacesOf(el).length) {
+    // Many pages show an element only once it has been scrolled to.
+    if (hasBox(el) && !boxesOf(el).some((box) => unclipped(el, box))) scrollToElement(el, 'center');
+    throw new Refusal('retry', 'is not visible');
+  }
   if (enabled && (isDisabled(el.control || el) || el.closest('button:disabled'))) throw new Refusal('retry', 'is disabled');
+}
+
+/** Where things were scrolled to before this action looked for its element. @type {Map<Element, Point>} */
+const scrolledFrom = new Map();
+
+/** Undoes the scrolling of a search that has failed. */
+function restoreScroll() {
+  for (const [el, { x, y }] of scrolledFrom) el.scrollTo({ left: x, top: y, behavior: 'instant' });
+  scrolledFrom.clear();
 }
 
 /** @param {any} el @param {ScrollLogicalPosition} block */
 function scrollToElement(el, block) {
+  for (let up = el; up; up = parentOf(up) || up.ownerDocument.defaultView.frameElement) {
+    if (!scrolledFrom.has(up)) scrolledFrom.set(up, { x: up.scrollLeft, y: up.scrollTop });
+  }
   // A field that is parked off the page is operated by its label.
   const surface = surfacesOf(el).find((each) => each.getBoundingClientRect().right + scrollX > 0) || el;
   const boxed = surface.getClientRects().length ? surface : surface.firstElementChild || parentOf(surface);
@@ -157,13 +196,17 @@ async function aim(target, how) {
     requireUsable(elementOf(target), how.enabled);
     if (!(found = findPoint(el)).point) throw unreachable(el, found.cover);
   }
+  scrolledFrom.clear();
   if (how.guard) {
     markUsed(el);
     guard?.end();
     guard = callbacksRun ? new Guard(el) : null;
   }
   const { width, height } = el.getBoundingClientRect();
-  return { point: toMouseCoordinates(found.point), size: { x: width, y: height }, guarded: !!guard, invalidForm: /^(submit|image)$/.test(el.type) && submitsInvalidForm(el) };
+  return {
+    point: toMouseCoordinates(found.point), size: { x: width, y: height }, guarded: !!guard, touch: isTouchDevice(),
+    invalidForm: /^(submit|image)$/.test(el.type) && submitsInvalidForm(el),
+  };
 }
 
 /** The mouse's coordinates start at the corner of what is on screen. @param {Point} point */
@@ -180,8 +223,6 @@ async function aimThrough(frameId, inner) {
 }
 
 const PRESS_EVENTS = ['pointerdown', 'mousedown', 'pointerup', 'mouseup', 'click', 'auxclick', 'dblclick', 'contextmenu'];
-/** A guard that the controller abandons must not swallow a person's click for long. */
-const GUARD_MS = 15000;
 
 /** @type {Guard | null} */ let guard = null;
 const forwardToGuard = (/** @type {any} */ event) => guard?.watch(event);
@@ -195,25 +236,34 @@ class Guard {
   constructor(el) {
     this.el = el;
     this.result = new Promise((resolve) => (this.decide = () => resolve(this.seen)));
-    this.timer = setTimeout(() => this.end(), GUARD_MS);
+    this.timer = setTimeout(() => this.end(), ABANDONED_MS);
     // The listeners stay, since each change costs the page a frame. They are added again because document.open drops them.
     for (const type of ['mousemove', ...PRESS_EVENTS]) addEventListener(type, forwardToGuard, true);
+    if (isTouchDevice()) for (const type of ['touchstart', 'touchend']) addEventListener(type, forwardToGuard, { capture: true, passive: false });
   }
 
-  /** @param {MouseEvent} event */
+  /** @param {any} event */
   watch(event) {
     if (!event.isTrusted) return;
     const seen = this.seen;
     if (event.type === 'mousemove') return void (seen.hovered = true);
     const last = event.type === 'click' || event.type === 'auxclick' || event.type === 'contextmenu';
-    if (!seen.pressed && !seen.cover) {
+    if (event.type === 'touchstart') this.touch = event;
+    if (!seen.pressed && !seen.cover && !event.touches) {
       const hit = hitAt({ x: event.clientX, y: event.clientY });
       if (howPressReaches(this.el, hit)) seen.pressed = true;
       else seen.cover = hit ? describe(hit) : 'nothing';
     }
     if (seen.cover) {
-      event.preventDefault();
-      event.stopImmediatePropagation();
+      withhold(event);
+      if (event.type === 'touchend') this.end();
+    } else if (event.type === 'touchend') {
+      // A page that handles the touch itself gets no click.
+      afterHandlers().then(() => {
+        if (guard !== this || !(event.defaultPrevented || this.touch?.defaultPrevented)) return;
+        seen.clicked = true;
+        this.end();
+      });
     } else if (last) {
       // When press and release land on different elements, the click goes to an ancestor of both.
       const clicked = event.composedPath()[0];
@@ -238,7 +288,8 @@ let lastPress;
 /** Scrolls an element to the middle of the view, and waits until it is still. @param {Target} target @param {boolean} ifNeeded */
 async function reveal(target, ifNeeded) {
   const el = elementOf(target);
-  requireUsable(el, false);
+  // Scrolling to an element may be what shows it.
+  if (ifNeeded || !hasBox(el)) requireUsable(el, false);
   const bounds = el.getBoundingClientRect();
   const shown = unclipped(el, bounds);
   const whole = shown && window === top && shown.width > bounds.width - 1 && shown.height > bounds.height - 1;
@@ -248,6 +299,7 @@ async function reveal(target, ifNeeded) {
   await nextFrame();
   await nextFrame();
   if (el.isConnected && !boxesOf(el).some((box) => unclipped(el, box)) && boxesOf(el).length && !labelsOf(el).length) throw unreachable(el);
+  scrolledFrom.clear();
 }
 
 /** The scroll offsets of everything around a place. @param {Point | Target} over @param {boolean} wait Until they stop changing. */

@@ -9,8 +9,8 @@ function clearCallCaches() {
 
 const calls = {
   ...pictureCalls,
-  snapshot, cursorOf, measure, measureThrough, view, aim, aimThrough, reveal, scrollOffsets, highlight, awaitSelectionChange,
-  beginEdit, setWidget, readBack, checkState, sliderValue, choose, findOption, caret, invalidField, conceal,
+  ...inputCalls,
+  snapshot, cursorOf, measure, measureThrough, view, conceal,
 
   /** @param {string} selector @param {boolean} first */
   find: (selector, first) => register(findOne(selector, first)).id,
@@ -18,14 +18,6 @@ const calls = {
   anyVisible: (selector) => findAll(selector).some((el) => isVisible(el) && boxesOf(el).length > 0),
   /** @param {Target} target */
   tag: (target) => tagOf(elementOf(target)),
-  /** @param {Target} target */
-  invalidForm: (target) => submitsInvalidForm(elementOf(target)),
-  /** The id of the file input that an element is or labels, or 0. @param {Target} target */
-  fileInput(target) {
-    const el = elementOf(target);
-    const input = el.control || (el.type === 'file' ? el : null);
-    return input?.type === 'file' ? register(input).id : 0;
-  },
   /** Looks for closed shadow roots in the whole document. */
   findClosedRoots() {
     const candidates = new ClosedRootCandidates();
@@ -41,9 +33,6 @@ const calls = {
     const { text, frames } = readText(root, max, { as: 'text', candidates });
     return { text, frames: frames.map((frame) => register(frame).id), candidates: queueCandidates(candidates) };
   },
-  hovered: () => !guard || guard.seen.hovered,
-  pressResult: () => (guard ? guard.result : lastPress),
-  release: () => (guard ? guard.end() : lastPress),
 };
 
 /** @param {unknown} error */

@@ -6,10 +6,10 @@
  * @property {WeakRef<any>} node
  * @property {Meaning} [meaning] Absent for text, and for an element that only a selector has found.
  * @property {Position} [position]
- * @property {number} [rowsWhenUsed] Set once the agent has acted on it or in its row: how many rows there were then.
+ * @property {{rows: number, around: string}} [used] Set once the agent has acted on it or in its row: what was round that row then.
  *
  * @typedef {{id: number, loose?: boolean}} Target An element to act on. A loose one is not checked against its Meaning.
- * @typedef {{role: string, name: string, row: string}} Meaning
+ * @typedef {{role: string, name: string, row: string, slot?: string}} Meaning
  * @typedef {{box: string, at: number}} Position Where the element was, and when.
  */
 
@@ -34,7 +34,7 @@ function register(node, meaning) {
   }
   if (meaning) {
     entry.meaning = meaning;
-    entry.rowsWhenUsed = undefined;
+    entry.used = undefined;
   }
   return entry;
 }
@@ -72,15 +72,18 @@ function elementOf(target) {
 /** @param {any} el @param {string} [role] @param {string} [name] The accessible name, if known. @returns {Meaning} */
 function meaningOf(el, role = roleOf(el), name = nameOf(el, role)) {
   // Without a name, a small element means its text. A container's content comes and goes.
-  if (!name && !FIELD_ROLES.has(role) && (role === 'generic' || role === 'listitem' || role === 'row')) {
-    return { role, name, row: ownText(el) || rowText(el) };
-  }
-  return { role, name, row: (CONTROL_ROLES.has(role) || role === 'img') && !editorAround(el) ? rowText(el) : '' };
+  const own = !name && !FIELD_ROLES.has(role) && (role === 'generic' || role === 'listitem' || role === 'row') && ownText(el);
+  const inRow = own !== false || ((CONTROL_ROLES.has(role) || role === 'img') && !editorAround(el));
+  const row = inRow ? rowOf(el) : null;
+  return { role, name, row: own || rowText(row), slot: row ? slotOf(row) : '' };
 }
 
-/** Numbers that move by themselves: clocks, prices, percentages and ages. */
-const MEASUREMENT = /\d+(?:[.:]\d+)+|\d+ ?(?:%|(?:ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)\b)/g;
-const withoutNumbers = (/** @type {string} */ text) => text.replace(/\d+/g, '#');
+/** Where a virtual list has put a row. @param {any} row */
+const slotOf = (row) => (attr(row, 'aria-rowindex') || attr(row, 'data-index') || '') + (attr(row, 'style') ? row.style.top + row.style.transform : '');
+
+/** Numbers that move by themselves: clocks, prices, percentages and ages. One with two dots is a date, a version or an address. */
+const MEASUREMENT = /(?<![\d.])\d+(?:\.\d+(?!\.?\d)|(?::\d+)+)|\d+ ?(?:%|(?:ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)\b)/g;
+const withoutNumbers = (/** @type {string} */ text) => text.replace(/\d+(?:\.\d+)*/g, (number) => (/\..*\./.test(number) ? number : '#'));
 const withoutMeasurements = (/** @type {string} */ text) => text.replace(MEASUREMENT, '#');
 /** A row's text up to its first words, which say what it is about. */
 const firstWordsOf = (/** @type {string} */ row) => withoutNumbers(/^[^\p{L}]*[^\n]*/u.exec(row)[0]);
@@ -90,27 +93,58 @@ function changeOf(el, entry, now) {
   const was = entry.meaning;
   if (was.role === now.role && was.name === now.name && was.row === now.row) return '';
   // What the agent's own action does to a counter or a status is expected, as long as no row has come or gone.
-  const expected = entry.rowsWhenUsed !== undefined && entry.rowsWhenUsed === rowCount(el);
+  const expected = entry.used?.rows === rowCount(el);
   const mask = expected ? withoutNumbers : (/** @type {string} */ text) => text;
   const sameField = FIELD_ROLES.has(was.role) && FIELD_ROLES.has(now.role) && now.name.includes(was.name);
   const sameName = mask(was.name) === mask(now.name) || sameField ||
     (/\d:\d\d|\d ?s(ec(ond)?s?)?\b/.test(was.name) && withoutMeasurements(was.name) === withoutMeasurements(now.name));
-  if ((was.role !== now.role && !sameField) || !sameName) {
+  // Whatever may change by itself, it must not be all that tells this row from the next.
+  const reused = () => was.slot !== now.slot || (!(expected && entry.used.around === textAround(el)) && hasTwin(el, was, now));
+  if ((was.role !== now.role && !sameField) || !sameName || (was.name !== now.name && !sameField && reused())) {
     return `it was ${was.role} ${JSON.stringify(shorten(was.name, MAX_HINT))} and is now ${now.role} ${JSON.stringify(shorten(now.name, MAX_HINT))}`;
   }
   // A message may come or go at the end of a row.
-  const [before, after] = [was.row, now.row].map(withoutMeasurements);
-  if (after.startsWith(before) || (after && before.startsWith(after))) return '';
-  if (expected && firstWordsOf(was.row) === firstWordsOf(now.row)) return '';
+  const extended = (/** @type {string} */ a, /** @type {string} */ b) => b.startsWith(a) || (!!b && a.startsWith(b));
+  if (extended(was.row, now.row)) return '';
+  const mayChange = extended(withoutMeasurements(was.row), withoutMeasurements(now.row)) || (expected && firstWordsOf(was.row) === firstWordsOf(now.row));
+  if (mayChange && !reused()) return '';
   const quote = (/** @type {string} */ row) => JSON.stringify(shorten(collapseSpaces(row), MAX_HINT));
   return `the text that it belongs to was ${quote(was.row)} and is now ${quote(now.row)}`;
 }
 
+/** The rows next to that of el. @param {any} el @param {number} reach @returns {any[]} */
+function neighboursOf(el, reach) {
+  const rows = [];
+  for (const side of ['previousElementSibling', 'nextElementSibling']) {
+    for (let row = (rowOf(el) || el)[side], n = 0; row && n < reach; row = row[side], n++) rows.push(row);
+  }
+  return rows;
+}
+
+/** @param {any} el */
+const textAround = (el) => neighboursOf(el, 1).map((row) => row.textContent.slice(0, MAX_OWN_TEXT)).join('\n');
+
+/** Whether el's like in a row near by reads the same in all that has not changed. @param {any} el @param {Meaning} was @param {Meaning} now */
+function hasTwin(el, was, now) {
+  const tokens = (/** @type {Meaning} */ { name, row }) => `${name}\n${row}`.match(/\d+(?:[.:,]\d+)*|\p{L}+/gu) || [];
+  const [before, after] = [was, now].map(tokens);
+  const row = rowOf(el) || el;
+  const likes = (/** @type {Element} */ each) => [each, ...each.getElementsByTagName(tagOf(el))];
+  const index = likes(row).indexOf(el);
+  return neighboursOf(el, 6).some((other) => {
+    const like = likes(other)[index];
+    if (!like || roleOf(like) !== now.role) return false;
+    const theirs = tokens(meaningOf(like));
+    return theirs.length > 0 && after.every((token, i) => token !== before[i] || token === theirs[i]);
+  });
+}
+
 /** Records that the agent is acting on el, so that what follows in its row is expected. @param {any} el */
 function markUsed(el) {
+  const around = textAround(el);
   const mark = (/** @type {Element} */ each) => {
     const entry = entryByNode.get(each);
-    if (entry) entry.rowsWhenUsed = rowCount(each);
+    if (entry) entry.used = { rows: rowCount(each), around };
   };
   eachElement(rowOf(el) || el, mark);
 }
@@ -139,9 +173,8 @@ const isSimilarSibling = (el, other) => !!other && tagOf(other) === tagOf(el) &&
 /** The text of rows, for one call. @type {Map<Element, string>} */
 const rowTexts = new Map();
 
-/** @param {any} el */
-function rowText(el) {
-  const row = rowOf(el);
+/** @param {any} row */
+function rowText(row) {
   if (!row) return '';
   let text = rowTexts.get(row);
   if (text === undefined) rowTexts.set(row, (text = ownText(row)));

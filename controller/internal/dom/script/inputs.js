@@ -1,0 +1,41 @@
+// The calls of the input actions. api.js adds them to the rest.
+
+const inputCalls = {
+  aim, aimThrough, reveal, restoreScroll, scrollOffsets, highlight, expectPointer, expectKey, keyResult, watchDrag, watchDragEnd, dragEndChanged,
+  beginEdit, setWidget, checkState, sliderValue, choose, remember, recheck, leave, caret, insertLines, invalidField,
+
+  /** @param {Target} target */
+  invalidForm: (target) => submitsInvalidForm(elementOf(target)),
+  /** The id of the file input that an element is or labels, or 0. @param {Target} target */
+  fileInput(target) {
+    const el = elementOf(target);
+    const input = el.control || (el.type === 'file' ? el : null);
+    return input?.type === 'file' ? register(input).id : 0;
+  },
+
+  afterSelectAll: () => typing().afterSelectAll(),
+  /** @param {boolean} more */
+  afterKey: (more) => typing().afterKey(more),
+  /** @param {boolean} sent */
+  typed: (sent) => typing().conclude(sent),
+  pasteTyping: () => typing().paste(),
+  tryNextWay: () => typing().tryNextWay(),
+  endTyping: () => typing().finish(),
+  /** @param {string} name @param {unknown[]} args */
+  drawnList: (name, ...args) => drawnList[name](...args),
+  dragWaits: () => /** @type {DragWatch} */ (receipt).timersSet(),
+  dragResult: () => /** @type {DragWatch} */ (receipt).result(),
+
+  arrived: () => receipt.next(),
+  hovered: () => !guard || guard.seen.hovered,
+  pressResult: () => (guard ? guard.result : lastPress),
+  /** Stops the wait for an input that the browser has handled. */
+  release() {
+    guard?.end();
+    receipt?.wake();
+  },
+  abandon() {
+    guard?.end();
+    receipt?.close();
+  },
+};
