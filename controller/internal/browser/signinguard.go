@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	cdplog "github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
 	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 
@@ -242,11 +243,8 @@ func (g *signInGuard) cleanUp(ctx context.Context) error {
 	repeated := false
 	for _, frame := range g.secretFrames(func(origin string) bool { return g.trusts(origin) || origin == arrivedAt }) {
 		form := dom.SignIn{Page: g.Content(), Frame: frame}
-		if err := form.Empty(ctx, g.secrets); err != nil {
-			return err
-		}
 		repeats, err := form.Repeats(ctx, secret.NewMask([]string{g.login.Password}))
-		if err != nil {
+		if err = cmp.Or(err, form.Empty(ctx, g.secrets)); err != nil {
 			return err
 		}
 		repeated = repeated || repeats && (g.hideIfRepeated || !secret.Guessable(g.login.Password))
@@ -264,6 +262,9 @@ func (g *signInGuard) cleanUp(ctx context.Context) error {
 	}
 	if err := g.conceal(ctx); err != nil {
 		return err
+	}
+	if repeated { // The page's copy on disk has it too, and nothing drops one entry of the cache.
+		cdp.Post(g.attachment.session, network.ClearBrowserCache, cdp.Empty{})
 	}
 	return cdp.Run(ctx, g.attachment.session, cdppage.ResetNavigationHistory, cdp.Empty{})
 }

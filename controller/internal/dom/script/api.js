@@ -8,7 +8,7 @@ function clearCallCaches() {
 }
 
 const calls = {
-  ...pictureCalls,
+  ...pictureCalls, ...signInCalls,
   ...inputCalls,
   snapshot, cursorOf, measure, measureThrough, view, conceal,
 

@@ -97,7 +97,7 @@ const signInCalls = {
     }
     for (const el of allElements()) {
       if (is(el, 'script, style')) continue;
-      if (isTypedField(el) && !givenSecrets.has(el)) texts.push(el.value);
+      if (is(el, 'input, textarea') && !givenSecrets.has(el)) texts.push(el.value);
       texts.push(...['title', 'alt', 'aria-label', 'placeholder', 'href'].map((name) => attr(el, name) ?? ''));
       for (const node of childrenOf(el)) if (typeOf(node) === TEXT) texts.push(node.data);
     }

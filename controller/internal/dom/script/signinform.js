@@ -21,7 +21,8 @@ const SIGN_IN = {
   captcha: /captcha|turnstile|arkose|challenges\.cloudflare|not a robot|you are (a )?human/,
   signIn: /(sign|log).?(in|on)\b|anmeld|connexion|connecter|iniciar|entrar|acced|登录|登入|ログイン|로그인|войти/,
   goOn: /\b(next|continue|submit|verify|confirm|authenticate|ok|go|enter|weiter|suivant|siguiente)\b|下一步|次へ/,
-  signUp: /sign.?up|regist|create|\bjoin\b|\bsave\b|\bupdate\b|\bdelete\b/,
+  signUp: /sign.?up|regist|create|\bjoin\b|\bsave\b|\bupdate\b/,
+  harms: /delet|\bremov|deactivat|disabl|revok|transfer|\bchange\b|\bpay\b|withdraw|close.{0,6}account/,
   notSubmit: /\b(show|hide|reveal|toggle|copy|forgot\w*|reset|cancel|back|resend|help|clear|passkey|sso|another|instead)\b|visib|\bwith (?!.*(password|e-?mail))/,
   alert: /\b(errors?|danger|negative|invalid|alert|flash|warning|fail\w*)\b/,
 };
@@ -111,12 +112,15 @@ function readSignInForm(group, fields, button, given, fieldsInPage) {
   const pressed = button ? signInWords(button) : '';
   if (SIGN_IN.signUp.test(pressed) && !SIGN_IN.signIn.test(pressed) && !given.password && !given.submit) return undefined;
   const form = { group, button, password, code, username: user ? [user] : [] };
-  if (password.length) return { ...form, step: 'password' };
+  const sentTo = (attr(group, 'action') ?? '').split('?')[0].toLowerCase();
+  // A site also asks for the password before it does what cannot be undone.
+  if (SIGN_IN.harms.test(`${pressed} ${sentTo}`) && !SIGN_IN.signIn.test(pressed)) return undefined;
+  const saysSignIn = SIGN_IN.signIn.test(`${pressed} ${sentTo} ${document.title} ${location.pathname}`.toLowerCase());
+  if (password.length) return user || given.password || saysSignIn || fieldsInPage === fields.length ? { ...form, step: 'password' } : undefined;
   if (code.length) return { ...form, step: 'code', username: [] };
   // A password field that has been made to show its text is no place for a password, nor is its form one for a name alone.
   if (!user || fields.some((el) => says(el, /passw/)) || SIGN_IN.other.test(pressed)) return undefined;
-  const sure = user === given.username || (user === named &&
-    (/username/.test(user.autocomplete) || SIGN_IN.signIn.test(`${pressed} ${document.title} ${location.pathname}`.toLowerCase())));
+  const sure = user === given.username || (user === named && (/username/.test(user.autocomplete) || saysSignIn));
   return sure || fieldsInPage === 1 ? { ...form, step: 'username', guessed: !sure } : undefined;
 }
 
