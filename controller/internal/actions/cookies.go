@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	protocol "github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
@@ -28,15 +29,21 @@ func init() {
 	})
 }
 
+func allCookies(ctx context.Context, page browser.Page) ([]*network.Cookie, error) {
+	var all network.GetCookiesResult
+	err := page.Session().Call(ctx, "Network.getAllCookies", nil, &all)
+	return slices.DeleteFunc(all.Cookies, func(c *network.Cookie) bool { return c == nil }), err
+}
+
 // listCookies leaves out the cookies of hosts that the policy blocks: they are as private as those hosts' pages.
 func listCookies(ctx context.Context, page browser.Page, _ action.Cookies) (*action.CookiesReply, error) {
-	var all network.GetCookiesResult
-	if err := page.Session().Call(ctx, "Network.getAllCookies", nil, &all); err != nil {
+	all, err := allCookies(ctx, page)
+	if err != nil {
 		return nil, err
 	}
 	reply := &action.CookiesReply{Cookies: []action.Cookie{}}
-	for _, c := range all.Cookies {
-		if c == nil || !page.Allows("https://"+strings.TrimPrefix(c.Domain, ".")) {
+	for _, c := range all {
+		if !page.Allows("https://"+strings.TrimPrefix(c.Domain, ".")) {
 			continue
 		}
 		cookie := action.Cookie{
@@ -52,7 +59,7 @@ func listCookies(ctx context.Context, page browser.Page, _ action.Cookies) (*act
 		}
 		reply.Cookies = append(reply.Cookies, cookie)
 	}
-	if hidden := len(all.Cookies) - len(reply.Cookies); hidden > 0 {
+	if hidden := len(all) - len(reply.Cookies); hidden > 0 {
 		page.Call.Note("%d cookie(s) of hosts that the network policy blocks are left out.", hidden)
 	}
 	return reply, nil
@@ -68,7 +75,11 @@ func setCookies(ctx context.Context, page browser.Page, p action.SetCookies) (*a
 		}
 	}
 	const advice = "check its name, value and domain, and that sameSite None and a __Secure- or __Host- name come with secure"
-	reply := &action.SetCookiesReply{}
+	before, err := allCookies(ctx, page)
+	if err != nil {
+		return nil, err
+	}
+	var accepted []action.Cookie
 	// One by one, because the command for several does not say which it dropped.
 	for cookies := range slices.Chunk(p.Cookies, 100) {
 		var sent []*cdp.Pending
@@ -86,14 +97,49 @@ func setCookies(ctx context.Context, page browser.Page, p action.SetCookies) (*a
 			case err != nil:
 				return nil, err
 			default:
-				reply.Added++
+				accepted = append(accepted, cookies[i])
 			}
 		}
 	}
-	if reply.Added == 0 {
+	if len(accepted) == 0 {
 		return nil, action.Errorf(action.InvalidRequest, "no cookie was set; %s", advice).WithOutcome(action.NotRun)
 	}
-	return reply, nil
+	after, err := allCookies(ctx, page)
+	if err != nil {
+		return nil, err
+	}
+	kept, evicted := countKept(accepted, before, after)
+	if kept < len(accepted) {
+		page.Call.Note("%d of these cookies do not exist now: a later one replaced them, or the browser dropped them. It keeps at most 180 for a site, and past that cuts them to 150.", len(accepted)-kept)
+	}
+	if evicted > 0 {
+		page.Call.Note("%d earlier cookie(s) are gone, which the browser may have dropped to make room.", evicted)
+	}
+	return &action.SetCookiesReply{Added: kept}, nil
+}
+
+// countKept counts the accepted cookies that took effect, and the earlier ones that went although none of those had their name.
+func countKept(accepted []action.Cookie, before, after []*network.Cookie) (kept, evicted int) {
+	existing, names, places := map[[2]string]int{}, map[string]bool{}, map[[3]string]bool{}
+	for _, c := range after {
+		existing[[2]string{c.Name, c.Value}]++
+		places[[3]string{c.Name, c.Domain, c.Path}] = true
+	}
+	for _, c := range accepted {
+		names[c.Name] = true
+		if pair := [2]string{c.Name, c.Value}; existing[pair] > 0 {
+			existing[pair]--
+			kept++
+		} else if c.Expires > 0 && c.Expires <= float64(time.Now().Unix()) { // It was set to delete one.
+			kept++
+		}
+	}
+	for _, c := range before {
+		if !names[c.Name] && !places[[3]string{c.Name, c.Domain, c.Path}] {
+			evicted++
+		}
+	}
+	return kept, evicted
 }
 
 func cookieParams(c action.Cookie) network.CookieParam {

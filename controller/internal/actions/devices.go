@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 
@@ -54,6 +55,35 @@ func deviceOverrides(model device.Info) []browser.Override {
 	} else if model.Mobile {
 		metrics.ScreenOrientation = &emulation.ScreenOrientation{Type: "portraitPrimary"}
 	}
+	size := screen(metrics)
+	if model.Width == 0 { // An override of no size would leave the view at the last device's.
+		size = browser.Override{Method: emulation.ClearDeviceMetricsOverride.Method, Undoes: size.Method, TabOnly: true}
+	}
 	touch := emulation.SetTouchEmulationEnabledParams{Enabled: model.Touch}
-	return []browser.Override{screen(metrics), {Method: emulation.SetTouchEmulationEnabled.Method, Params: touch}}
+	return []browser.Override{size, {Method: emulation.SetTouchEmulationEnabled.Method, Params: touch}}
+}
+
+var (
+	androidAgent = regexp.MustCompile(`Android ([\d.]+); (?:[a-z]{2}-[a-z]{2}; )?(.+?)(?: Build/|\) )`)
+	appleAgent   = regexp.MustCompile(`\((iPhone|iPad);.*? OS ([\d_]+)`)
+	chromeAgent  = regexp.MustCompile(`Chrome/((\d+)[\d.]*)`)
+)
+
+// clientHints says what a device's user agent does, for the sites that read navigator.platform or Sec-CH-UA in its place.
+func clientHints(model device.Info) (platform string, hints *emulation.UserAgentMetadata) {
+	if model.UserAgent == "" {
+		return "", nil
+	}
+	// A tablet's browser leaves Mobile out of its user agent.
+	platform, hints = "Linux armv81", &emulation.UserAgentMetadata{Platform: "Unknown", Model: model.Name, Mobile: strings.Contains(model.UserAgent, "Mobile")}
+	if match := androidAgent.FindStringSubmatch(model.UserAgent); match != nil {
+		hints.Platform, hints.PlatformVersion, hints.Model = "Android", match[1], match[2]
+	} else if match := appleAgent.FindStringSubmatch(model.UserAgent); match != nil {
+		platform, hints.Platform, hints.PlatformVersion, hints.Model = match[1], "iOS", strings.ReplaceAll(match[2], "_", "."), match[1]
+	}
+	if match := chromeAgent.FindStringSubmatch(model.UserAgent); match != nil {
+		hints.Brands = []*emulation.UserAgentBrandVersion{{Brand: "Chromium", Version: match[2]}}
+		hints.FullVersionList = []*emulation.UserAgentBrandVersion{{Brand: "Chromium", Version: match[1]}}
+	}
+	return platform, hints
 }

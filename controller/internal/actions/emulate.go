@@ -9,7 +9,6 @@ import (
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/network"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
@@ -19,8 +18,8 @@ func init() {
 	emulates(func(_ context.Context, _ browser.Emulation, p action.Resize) ([]browser.Override, error) {
 		return []browser.Override{screen(emulation.SetDeviceMetricsOverrideParams{Width: int64(p.Width), Height: int64(p.Height)})}, nil
 	})
-	emulates(func(_ context.Context, _ browser.Emulation, p action.SetOffline) ([]browser.Override, error) {
-		return offline(p.Offline), nil
+	handle(browser.Configuring, func(ctx context.Context, tab browser.Emulation, p action.SetOffline) (*action.PageReply, error) {
+		return done(tab.SetOffline(ctx, p.Offline))
 	})
 	emulates(geolocation)
 	emulates(overridesOf)
@@ -51,13 +50,6 @@ func emulates[P action.Returning[*action.PageReply]](overridesOf func(context.Co
 
 func screen(metrics emulation.SetDeviceMetricsOverrideParams) browser.Override {
 	return browser.Override{Method: emulation.SetDeviceMetricsOverride.Method, Params: metrics, TabOnly: true}
-}
-
-func offline(cut bool) []browser.Override {
-	// Its successors are missing from browsers that people still attach.
-	return []browser.Override{{Method: "Network.emulateNetworkConditions", Params: network.OverrideNetworkStateParams{
-		Offline: cut, DownloadThroughput: -1, UploadThroughput: -1,
-	}}}
 }
 
 func geolocation(ctx context.Context, tab browser.Emulation, p action.SetGeolocation) ([]browser.Override, error) {
@@ -113,6 +105,7 @@ func overridesOf(_ context.Context, tab browser.Emulation, p action.Emulate) ([]
 			return nil, err
 		}
 		agent.UserAgent = model.UserAgent
+		agent.Platform, agent.UserAgentMetadata = clientHints(model)
 		overrides = append(overrides, deviceOverrides(model)...)
 	}
 	if p.Device != "" || p.Locale != "" {

@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
@@ -29,6 +30,9 @@ func upload(ctx context.Context, page browser.Page, p action.Upload) (*action.In
 }
 
 func download(ctx context.Context, downloads browser.Downloads, p action.Download) (*action.DownloadReply, error) {
+	if reply, err := downloads.SavePDF(ctx, p.Ref, p.Path); !errors.Is(err, dom.ErrNoPDF) {
+		return reply, err
+	}
 	return downloads.Trigger(ctx, p.Path, func(page browser.Page) error {
 		// The long deadline is for the file, not for an element that cannot be clicked.
 		ctx, cancel := context.WithTimeout(ctx, action.Request{Params: action.Click{}}.Timeout())

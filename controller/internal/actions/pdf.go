@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	cdpio "github.com/chromedp/cdproto/io"
@@ -9,13 +10,20 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 )
 
 func init() { handle(browser.Reading, printPDF) }
 
-// printPDF streams the file over CDP, so it works wherever the browser runs.
+// printPDF streams the file over CDP, so it works wherever the browser runs. A tab that shows a PDF gives that.
 func printPDF(ctx context.Context, page browser.Page, _ action.PDF) (*action.PDFReply, error) {
+	if file, err := page.Content().PDFFile(ctx, ""); err == nil {
+		saved, err := page.Call.Files.SaveMedia("pdf", file)
+		return &action.PDFReply{Path: saved.Path}, err
+	} else if !errors.Is(err, dom.ErrNoPDF) {
+		return nil, err
+	}
 	s := page.Session()
 	var printed cdppage.PrintToPDFResult
 	notes, err := page.Content().Print(ctx, page.AwaitLoads, func() (err error) {

@@ -157,16 +157,17 @@ func (r Downloads) save(ctx context.Context, d *download, path string) (action.D
 // it: a caller who makes one call at a time can only ask afterwards.
 func (r Downloads) Await(ctx context.Context, path string) (*action.DownloadReply, error) {
 	since := read(r.browser, func() time.Time { return r.tab.logs.lastActionAt })
-	return r.receive(ctx, path, nil, func(d *download) bool { return !d.Delivered || r.isInTabLocked(d) && d.Began.After(since) })
+	return r.receive(ctx, path, since, nil, func(d *download) bool { return !d.Delivered || r.isInTabLocked(d) && d.Began.After(since) })
 }
 
 // Trigger saves the download that start sets off.
 func (r Downloads) Trigger(ctx context.Context, path string, start func(Page) error) (*action.DownloadReply, error) {
-	return r.receive(ctx, path, start, func(d *download) bool { return r.isInTabLocked(d) && d.Began.After(r.began) })
+	return r.receive(ctx, path, r.began, start, func(d *download) bool { return r.isInTabLocked(d) && d.Began.After(r.began) })
 }
 
-// receive saves the first wanted download to end, after start, if there is one, has set it off.
-func (r Downloads) receive(ctx context.Context, path string, start func(Page) error, wantedLocked func(*download) bool) (*action.DownloadReply, error) {
+// receive saves the first wanted download to end, after start, if there is one, has set it off. A PDF that has opened
+// since a time counts as one.
+func (r Downloads) receive(ctx context.Context, path string, since time.Time, start func(Page) error, wantedLocked func(*download) bool) (*action.DownloadReply, error) {
 	if !r.browser.options.SharesFiles {
 		return nil, remoteBrowser.explain(r.Call.Files)
 	}
@@ -187,6 +188,7 @@ func (r Downloads) receive(ctx context.Context, path string, start func(Page) er
 		return rank
 	}
 	var best *download
+	var shown *attachment
 	err = r.browser.await(ctx, func() bool {
 		best = nil
 		for _, d := range r.browser.downloads.all {
@@ -194,13 +196,19 @@ func (r Downloads) receive(ctx context.Context, path string, start func(Page) er
 				best = d
 			}
 		}
-		if best == nil || !best.ended || best.Delivered && r.browser.janitor.inventoried != r.conn {
+		if best == nil {
+			shown = r.shownPDFLocked(since)
+			return shown != nil
+		}
+		if !best.ended || best.Delivered && r.browser.janitor.inventoried != r.conn {
 			return false
 		}
 		best.deliveringCall = r.Call
 		return true
 	})
 	switch {
+	case shown != nil:
+		return r.saveShownPDF(ctx, shown, path)
 	case errors.Is(err, context.DeadlineExceeded) && best == nil:
 		return nil, action.Errorf(action.Timeout, "no download began in tab %s within %s; take a snapshot to see what the page did", r.tab.name(), r.Timeout)
 	case errors.Is(err, context.DeadlineExceeded):

@@ -17,6 +17,8 @@ type Override struct {
 	Params any
 	// TabOnly is for what the frames of a tab follow by themselves, and its popups should not.
 	TabOnly bool
+	// Undoes is the method of the override that this one ends. It is then not kept itself.
+	Undoes string
 	// Advice is for the caller if the browser refuses the value.
 	Advice string
 }
@@ -27,13 +29,15 @@ type emulationState struct {
 	agent     emulation.SetUserAgentOverrideParams // one command carries both a device's user agent and a locale
 	headers   byOrigin[map[string]string]
 	logins    byOrigin[httpLogin]
+	// offlineWorkers are the service workers that have been cut off with the tab.
+	offlineWorkers []offlineWorker
 }
 
 func (e emulationState) isSet() bool { return len(e.overrides)+len(e.headers)+len(e.logins) > 0 }
 
 func (e emulationState) forPopup() emulationState {
 	e.overrides = slices.DeleteFunc(slices.Clone(e.overrides), func(o Override) bool { return o.TabOnly })
-	e.headers, e.logins = e.headers.bound(), e.logins.bound()
+	e.headers, e.logins, e.offlineWorkers = e.headers.bound(), e.logins.bound(), nil
 	return e
 }
 
@@ -51,12 +55,22 @@ type Emulation struct{ *run }
 // Set sends each override, and keeps it for later sessions once the browser has accepted it.
 func (r Emulation) Set(ctx context.Context, overrides []Override) error {
 	for _, o := range overrides {
-		if err := r.markUnlessRefused(r.attachment.session.Call(ctx, o.Method, o.Params, nil)); err != nil {
+		if held := read(r.browser, func() region { return r.tab.emulation.region() }); held.with(o) != held {
+			r.takeRegion(ctx, held.with(o))
+		}
+		err := r.attachment.session.Call(ctx, o.Method, o.Params, nil)
+		if cdp.ErrorSays(err, "already in effect") { // A session with the same value owns it.
+			err = nil
+		}
+		if err := r.markUnlessRefused(err); err != nil {
 			return invalidIfRefused(err, cmp.Or(o.Advice, "the browser refused that value"))
 		}
 		r.browser.locked(func() {
 			e := &r.tab.emulation
-			e.overrides = append(slices.DeleteFunc(e.overrides, func(old Override) bool { return old.Method == o.Method }), o)
+			e.overrides = slices.DeleteFunc(e.overrides, func(old Override) bool { return old.Method == cmp.Or(o.Undoes, o.Method) })
+			if o.Undoes == "" {
+				e.overrides = append(e.overrides, o)
+			}
 			if agent, ok := o.Params.(emulation.SetUserAgentOverrideParams); ok {
 				e.agent = agent
 			}

@@ -1,6 +1,7 @@
 package dom
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -53,6 +54,9 @@ type document struct {
 	context int64
 	api     string // the object id of the script's api
 	root    string // the object id of the document in the page's own world, once needed
+
+	isPDF bool
+	pdf   *pdfWords // once they have been read
 
 	parent *document
 	owner  int // the frame element's id in parent
@@ -130,15 +134,19 @@ func (p *Page) open(ctx context.Context, session *cdp.Session, frameID string) (
 	if d.context, err = isolatedWorld(ctx, session, frameID); err != nil {
 		return nil, d.dropIfLost(err)
 	}
-	params := struct {
-		Expression string `json:"expression"`
-		ContextID  int64  `json:"contextId"`
-	}{library(), d.context}
-	result, err := awaitObject(ctx, session.Start(ctx, "Runtime.evaluate", params))
-	if err != nil {
+	evaluate := func(expression string) *cdp.Pending {
+		return session.Start(ctx, "Runtime.evaluate", struct {
+			Expression string `json:"expression"`
+			ContextID  int64  `json:"contextId"`
+		}{expression, d.context})
+	}
+	askedType, loading := evaluate("document.contentType"), evaluate(library())
+	contentType, typeErr := awaitObject(ctx, askedType)
+	result, err := awaitObject(ctx, loading)
+	if err = cmp.Or(err, typeErr); err != nil {
 		return nil, d.dropIfLost(err)
 	}
-	d.api = result.ObjectID
+	d.api, d.isPDF = result.ObjectID, string(contentType.Value) == `"application/pdf"`
 	return d, nil
 }
 

@@ -32,7 +32,7 @@ async function (options) {
     if (room < 0) throw tooLarge;
     if (typeof value === "bigint" || typeof value === "symbol") return value.toString();
     if (typeof value === "function") return undefined;
-    if (typeof value === "number" && value - value !== 0) return null;
+    if (typeof value === "number" && value - value !== 0) return `${value}`; // JSON would make null of NaN and Infinity.
     if (typeof value !== "object" || value === null) return value === 0 ? 0 : value;
 
     for (let outer = parent; outer; outer = outer.parent) if (outer.value === value) return "[circular]";
@@ -43,6 +43,9 @@ async function (options) {
     const kind = {}.toString.call(value).slice(8, -1);
     if (value instanceof Node || typeof value.cloneNode === "function" && value.nodeName) return plain(value.outerHTML ?? value.nodeValue ?? value.nodeName);
     if (value instanceof Error || kind === "Error" || kind === "DOMException") return plain(`${value}`);
+    if (value instanceof Promise) return "[promise]";
+    if (value instanceof ArrayBuffer) return plain(new Uint8Array(value), parent);
+    if (value instanceof Date && value.toJSON() === null) return `${value}`;
     if (typeof value[Symbol.iterator] === "function" && kind !== "URLSearchParams") {
       const items = [];
       for (const item of value) items[items.length] = plain(item, here) ?? null;
