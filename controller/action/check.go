@@ -35,7 +35,9 @@ func (r Request) check(path string, depth int, steps *int) (Request, error) {
 			return Request{}, err
 		}
 	}
-	r.Params = params.Interface().(Params)
+	if r.Params = params.Interface().(Params); r.ForModel {
+		r.Params = forModel(params)
+	}
 	if batch, ok := r.Params.(Batch); ok {
 		return r, checkSteps(batch.Actions, path, depth+1, steps)
 	}

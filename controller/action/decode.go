@@ -40,6 +40,8 @@ type object = map[string]any
 type decoder struct {
 	depth   int
 	ignored []string
+	// padded is set for a call whose model had to send every field.
+	padded bool
 }
 
 func decodeWith(data []byte, read func(*decoder, object) (Request, error)) (Request, error) {
@@ -87,7 +89,7 @@ func (d *decoder) act(fields object, path string) (Request, error) {
 			return Request{}, err
 		}
 		for name, value := range inner {
-			if !isBlank(value) || fields[name] == nil {
+			if !isPadding(value) || isBlank(fields[name]) && value != nil {
 				fields[name] = value
 			}
 		}
@@ -131,10 +133,25 @@ const maxIgnored = 10
 
 func (d *decoder) noteUnused(fields object, path string) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		value := fields[name]
-		if !isBlank(value) && value != false && value != json.Number("0") && len(d.ignored) < maxIgnored {
+		if !isPadding(fields[name]) && (!d.padded || !hasNoBlank()[name]) && len(d.ignored) < maxIgnored {
 			d.ignored = append(d.ignored, fmt.Sprintf("%s%.40s", path, name))
 		}
+	}
+}
+
+// isPadding is true of what a model sends for a field that it does not use: nothing, zero, or a list or object of those.
+func isPadding(value any) bool {
+	says := func(inner any) bool { return !isPadding(inner) }
+	switch value := value.(type) {
+	case []any:
+		return !slices.ContainsFunc(value, says)
+	case object:
+		return !slices.ContainsFunc(slices.Collect(maps.Values(value)), says)
+	case json.Number:
+		number, err := value.Float64()
+		return err == nil && number == 0
+	default:
+		return value == nil || value == "" || value == false
 	}
 }
 
@@ -157,6 +174,9 @@ func (d *decoder) fill(into reflect.Value, fields object, path string) error {
 		}
 		delete(fields, field.Name)
 		delete(fields, field.toolName)
+		if !field.Required && d.isUnused(field, value) {
+			continue
+		}
 		if value == nil || value == "" && field.Type.Kind() != reflect.String {
 			if field.Required {
 				return missing(field, path)
@@ -168,6 +188,14 @@ func (d *decoder) fill(into reflect.Value, fields object, path string) error {
 		}
 	}
 	return nil
+}
+
+// isUnused is true of a list with only empty items and, where the model had to send it, of zero for an optional number.
+func (d *decoder) isUnused(field Field, value any) bool {
+	if items, isList := value.([]any); isList {
+		return !slices.ContainsFunc(items, func(item any) bool { return !isBlank(item) })
+	}
+	return d.padded && field.Type == reflect.TypeFor[*float64]() && isPadding(value)
 }
 
 // assign never repeats a value in an error, because it may be a secret.

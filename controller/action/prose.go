@@ -1,18 +1,13 @@
 package action
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
-
-// maxModelChars bounds the page content of a reply that has no limit of its own.
-const maxModelChars = 16_000
 
 // prose is a reply in words, with what a page supplied kept apart from what we say.
 type prose struct {
@@ -96,31 +91,6 @@ func (p *prose) route(route Route) {
 	}
 }
 
-// forModel fences page content with a marker made after the page has spoken, so that no page can close the fence.
-// A budget above zero bounds the characters of page content.
-func (p *prose) forModel(budget int) string {
-	marker, bounded := rand.Text()[:12], budget > 0
-	var out []string
-	for _, passage := range p.passages {
-		text := strings.Join(passage.lines, "\n")
-		if !passage.fromPage {
-			out = append(out, text)
-			continue
-		}
-		kept := text
-		if bounded {
-			// What follows a long passage, such as a dialog's message, must still be seen.
-			kept = fmt.Sprintf("%.*s", max(budget, 500), text)
-			budget -= utf8.RuneCountInString(kept)
-		}
-		out = append(out, "<<<UNTRUSTED PAGE CONTENT "+marker+">>>", kept, "<<<END "+marker+">>>")
-		if len(kept) < len(text) {
-			out = append(out, fmt.Sprintf("Cut after %d characters. Ask for less.", maxModelChars))
-		}
-	}
-	return strings.Join(out, "\n")
-}
-
 // forTerminal shows control characters as escapes, so that a terminal does not obey them.
 func (p *prose) forTerminal() string {
 	var out strings.Builder
@@ -148,16 +118,12 @@ func (r Result) prose() *prose {
 	return &p
 }
 
-// Text is the result as a model should be given it, with page content marked as untrusted.
+// Text is the result as a model should be given it, with page content marked as untrusted. It has at most 16,000
+// characters, unless maxChars allowed more than a model gets by default.
 func (r Result) Text() string {
 	p := r.prose()
 	p.route(r.Route)
-	switch r.Reply.(type) {
-	case *SnapshotReply, *TextReply:
-		return p.forModel(0) // maxChars has bounded these, and a second cut would lose the way to go on.
-	default:
-		return p.forModel(maxModelChars)
-	}
+	return p.forModel(textLimit(r.Reply))
 }
 
 // Terminal is the result for a person to read. It leaves out the route.
@@ -175,7 +141,8 @@ func (e *Error) prose() *prose {
 func (e *Error) Text() string {
 	p := e.prose()
 	p.route(e.Route)
-	return fmt.Sprintf("Error (%s): %s", e.Code, p.forModel(maxModelChars))
+	lead := fmt.Sprintf("Error (%s): ", e.Code)
+	return lead + p.forModel(modelChars-len(lead))
 }
 
 // Terminal is the error for a person to read.

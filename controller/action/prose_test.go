@@ -2,8 +2,10 @@ package action_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,11 +81,38 @@ func TestPageContentStaysInsideAFenceThatItCannotClose(t *testing.T) {
 	}
 }
 
-func TestLongPageContentIsCutForAModel(t *testing.T) {
-	long, _ := json.Marshal(strings.Repeat("字", 100_000))
-	text := action.Result{Reply: &action.EvaluateReply{Result: long}}.Text()
-	if n := len([]rune(text)); n > 16_300 || !strings.Contains(outsideFences(text), "Cut after 16000 characters") {
-		t.Errorf("got %d characters, ending in %q", n, text[len(text)-100:])
+func TestNoResultIsTooLongForAModel(t *testing.T) {
+	long := strings.Repeat("字😀\n", 3_000)
+	for _, spec := range action.Specs() {
+		reply := reflect.New(spec.Reply)
+		plant(reply.Elem(), long)
+		if snapshot, ok := reply.Interface().(*action.SnapshotReply); ok {
+			snapshot.Nodes = nil // A reply has these or its text.
+		}
+		text := action.Result{Reply: reply.Interface().(action.Reply), Notes: []string{long, long, "the last note"}}.Text()
+		if n := len([]rune(text)); n > 16_000 || !strings.Contains(outsideFences(text), "the last note") || !strings.Contains(outsideFences(text), "Ask for less") {
+			t.Errorf("%s gives %d characters, ending in %q", spec.Name, n, text[max(len(text)-200, 0):])
+		}
+	}
+	many := &action.InputReply{Changed: slices.Repeat([]action.ChangedValue{{Ref: "e1", Value: long}}, 1000)}
+	for _, text := range []string{action.Result{Reply: many}.Text(), action.Errorf(action.Failed, "%s", long).WithPageText(long).Text()} {
+		if n := len([]rune(text)); n > 16_000 {
+			t.Errorf("got %d characters, starting with %.100q", n, text)
+		}
+	}
+}
+
+func TestACutKeepsBothEndsAndWhatWasAskedFor(t *testing.T) {
+	log := &action.ConsoleReply{}
+	for i := range 500 {
+		log.Messages = append(log.Messages, action.ConsoleMessage{Text: fmt.Sprintf("line %d. %0100d", i, 0)})
+	}
+	if text := (action.Result{Reply: log}).Text(); !strings.Contains(text, "line 0.") || !strings.Contains(text, "line 499.") || !strings.Contains(text, "characters left out") {
+		t.Errorf("the log reads:\n%s", text)
+	}
+	asked := strings.Repeat("word ", 10_000)
+	if text := (action.Result{Reply: &action.TextReply{Text: asked}}).Text(); !strings.Contains(text, asked) {
+		t.Error("a text that maxChars allowed was cut")
 	}
 }
 

@@ -127,10 +127,15 @@ func (r Request) WithFiles(uploads []string, saveAs string) Request {
 	return r
 }
 
-// Timeout is how long the action may take once its browser is running: TimeoutMs within the action's bounds.
+// Timeout is how long the action may take once its browser is running: TimeoutMs within the action's bounds, and for
+// a model within [ModelWaitLimit].
 func (r Request) Timeout() time.Duration {
 	bounds := r.Spec().Timeout
-	return time.Duration(min(max(cmp.Or(r.TimeoutMs, bounds.DefaultMs), minTimeoutMs), bounds.MaxMs)) * time.Millisecond
+	timeout := time.Duration(min(max(cmp.Or(r.TimeoutMs, bounds.DefaultMs), minTimeoutMs), bounds.MaxMs)) * time.Millisecond
+	if r.ForModel {
+		return min(timeout, modelTimeout(r.Params))
+	}
+	return timeout
 }
 
 // Encode returns the request's fields as the flat JSON object that [Decode] reads.

@@ -3,6 +3,7 @@ package action
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"time"
 )
 
@@ -29,9 +30,12 @@ func fieldSchema(field Field, forTool bool) *Schema {
 	schema.Description = field.Help
 	switch schema.Type {
 	case "array":
-		schema.Items.Enum = field.Enum
+		schema.Items.Enum = slices.Clone(field.Enum)
 	case "string":
-		schema.Enum = field.Enum
+		schema.Enum = slices.Clone(field.Enum)
+		if forTool && len(field.Enum) == 1 { // A model that must send every field would have no other choice.
+			schema.Enum, schema.Description = nil, field.Enum[0]+": "+field.Help
+		}
 	case "integer", "number":
 		if !forTool {
 			schema.Minimum, schema.Maximum = field.Min, field.Max
@@ -46,7 +50,7 @@ func typeSchema(t reflect.Type, forTool bool) *Schema {
 		return &Schema{Type: "string", Format: "date-time"}
 	case reflect.TypeFor[json.RawMessage]():
 		return &Schema{}
-	case reflect.TypeFor[Step]():
+	case reflect.TypeFor[Step](): // The tool adds the fields of each kind.
 		return &Schema{Type: "object", Properties: map[string]*Schema{"kind": {Type: "string"}}, Required: []string{"kind"}}
 	}
 	switch t.Kind() {
@@ -77,4 +81,32 @@ func typeSchema(t reflect.Type, forTool bool) *Schema {
 	default:
 		return &Schema{Type: "integer"}
 	}
+}
+
+func objectSchema(required string) *Schema {
+	return &Schema{Type: "object", Required: []string{required}, Properties: map[string]*Schema{}}
+}
+
+// joinedWith is for a field that actions share. It keeps the first description, and allows the values of all.
+func (s *Schema) joinedWith(other *Schema) *Schema {
+	switch {
+	case s == nil:
+		return other
+	case s.Enum == nil || other.Enum == nil:
+		s.Enum = nil
+	default:
+		s.Enum = append(s.Enum, slices.DeleteFunc(other.Enum, func(value string) bool { return slices.Contains(s.Enum, value) })...)
+	}
+	return s
+}
+
+// bare strips a schema to its names and types.
+func (s *Schema) bare() *Schema {
+	if s != nil {
+		s.Description, s.Enum, s.Items = "", nil, s.Items.bare()
+		for _, property := range s.Properties {
+			property.bare()
+		}
+	}
+	return s
 }

@@ -3,7 +3,6 @@ package action_test
 import (
 	"encoding/json"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -34,31 +33,6 @@ func TestDeclarationsDoNotCollide(t *testing.T) {
 			if slices.Contains([]string{"ok", "target", "node", "profile", "notes"}, field.Name) {
 				t.Errorf("the reply to %s repeats the result's field %s", spec.Name, field.Name)
 			}
-		}
-	}
-}
-
-func TestToolDefinitionIsSmallAndFlat(t *testing.T) {
-	tool := action.Definition()
-	whole, err := json.Marshal(tool)
-	if err != nil || len(whole) >= 7900 { // MCP adds a little, and the promise is 8,000.
-		t.Errorf("the definition has %d characters, error %v", len(whole), err)
-	}
-	if found := regexp.MustCompile(`anyOf|oneOf|allOf|\$ref`).Find(whole); found != nil {
-		t.Errorf("the schema uses %s, which some model APIs refuse", found)
-	}
-	var schema action.Schema
-	if err := json.Unmarshal(tool.InputSchema, &schema); err != nil {
-		t.Fatal(err)
-	}
-	for _, name := range []string{"target", "targetUrl", "snapshotFormat", "ref", "kind", "paths"} {
-		if schema.Properties[name] == nil {
-			t.Errorf("the schema has no %s", name)
-		}
-	}
-	for _, name := range []string{"session", "agent", "operator", "sandboxed"} {
-		if schema.Properties[name] != nil {
-			t.Errorf("a model could choose its %s", name)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 // Controller is the part of a *controller.Controller that the API uses.
 type Controller interface {
 	Do(ctx context.Context, caller action.Caller, request action.Request) (action.Result, error)
+	Tool(ctx context.Context, caller action.Caller) (action.Tool, error)
 	OpenFile(ctx context.Context, caller action.Caller, path string) (io.ReadCloser, error)
 	SaveUpload(ctx context.Context, caller action.Caller, name string, content io.Reader) (path string, err error)
 }
@@ -41,8 +42,10 @@ type Handler struct {
 func New(controller Controller, options Options) *Handler {
 	h := &Handler{controller: controller, options: options, mux: http.NewServeMux()}
 	h.handleActions()
-	h.Handle("GET /tool", func(w http.ResponseWriter, _ *http.Request, _ action.Caller) {
-		wire.Reply(w, action.Definition(), nil)
+	h.Handle("GET /tool", func(w http.ResponseWriter, r *http.Request, caller action.Caller) {
+		caller.Operator = false // As in its calls.
+		tool, err := controller.Tool(r.Context(), caller)
+		wire.Reply(w, tool, err)
 	})
 	h.Handle("POST /tool", h.callTool)
 	h.Handle("GET /files", h.sendFile)

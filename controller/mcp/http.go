@@ -39,7 +39,8 @@ func (s *Server) ServeRequest(w http.ResponseWriter, r *http.Request, caller act
 			RequestID json.RawMessage `json:"requestId"`
 			// From version 2026-07-28 the protocol has no session, and only this tells one program from another.
 			Meta struct {
-				Client struct{ Name string } `json:"io.modelcontextprotocol/clientInfo"`
+				Client        struct{ Name string } `json:"io.modelcontextprotocol/clientInfo"`
+				ProgressToken json.RawMessage       `json:"progressToken"`
 			} `json:"_meta"`
 		} `json:"params"`
 	}
@@ -64,7 +65,11 @@ func (s *Server) ServeRequest(w http.ResponseWriter, r *http.Request, caller act
 		Target: action.Target(query.Get("target")), Node: query.Get("node"), Profile: query.Get("profile"),
 	}}))
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	s.http.ServeHTTP(w, r)
+	if message.Params.Meta.ProgressToken != nil {
+		s.streaming.ServeHTTP(w, r)
+	} else {
+		s.plain.ServeHTTP(w, r)
+	}
 }
 
 type callKey struct {

@@ -19,12 +19,14 @@ import (
 const (
 	// maxMessageBytes is well over the limit of a request, so that a call past that gets a tool error, not a hang-up.
 	maxMessageBytes = 4 * action.MaxRequestBytes
-	maxImageBytes   = 5 << 20
+	// maxImageBytes is passed only by a picture from a node of an earlier release.
+	maxImageBytes = action.ModelPictureBytes
 )
 
 // Controller is the part of a *controller.Controller that the tool uses.
 type Controller interface {
 	Do(ctx context.Context, caller action.Caller, request action.Request) (action.Result, error)
+	Tool(ctx context.Context, caller action.Caller) (action.Tool, error)
 	OpenFile(ctx context.Context, caller action.Caller, path string) (io.ReadCloser, error)
 }
 
@@ -40,8 +42,9 @@ type Binding struct {
 type Server struct {
 	controller Controller
 	sdk        *sdk.Server
-	http       http.Handler
-	calls      runningCalls
+	// streaming answers the calls that want progress, and plain all else.
+	plain, streaming http.Handler
+	calls            runningCalls
 }
 
 // New returns a server whose tool drives controller.
@@ -50,14 +53,36 @@ func New(controller Controller) *Server {
 	s.sdk = sdk.NewServer(&sdk.Implementation{Name: "sandbox-browser", Version: version.String()}, &sdk.ServerOptions{
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
-	tool := action.Definition()
-	s.sdk.AddTool(&sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}, s.call)
-	s.http = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxMessageBytes,
-		// ServeRequest's caller has already checked the request, and may allow a reverse proxy's Host.
-		DisableLocalhostProtection: true,
-	})
+	s.sdk.AddTool(sdkTool(action.Definition()), s.call)
+	s.sdk.AddReceivingMiddleware(s.listForCaller)
+	handler := func(plain bool) http.Handler {
+		return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
+			Stateless: true, JSONResponse: plain, MaxRequestBodyBytes: maxMessageBytes,
+			// ServeRequest's caller has already checked the request, and may allow a reverse proxy's Host.
+			DisableLocalhostProtection: true,
+		})
+	}
+	s.plain, s.streaming = handler(true), handler(false)
 	return s
+}
+
+// listForCaller gives each caller its own definition. If that cannot be had the whole one stays, since a client would
+// only drop the server, whereas a call tells the model what is wrong.
+func (s *Server) listForCaller(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+		result, err := next(ctx, method, request)
+		if list, isList := result.(*sdk.ListToolsResult); isList && err == nil {
+			from := ctx.Value(callSourceKey{}).(callSource)
+			if tool, err := s.controller.Tool(from.ctx, from.Caller); err == nil {
+				list.Tools = []*sdk.Tool{sdkTool(tool)}
+			}
+		}
+		return result, err
+	}
+}
+
+func sdkTool(tool action.Tool) *sdk.Tool {
+	return &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
 }
 
 // ServeStreams speaks with one client, as on standard input and output, until in ends or ctx does. Unless the binding
@@ -100,6 +125,7 @@ func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.Call
 	if err != nil {
 		return toolError(err), nil
 	}
+	defer reportProgress(ctx, call)()
 	result, err := s.controller.Do(ctx, from.Caller, from.applyDefaults(request))
 	if err != nil {
 		return toolError(err), nil

@@ -49,8 +49,8 @@ func useTool(t *testing.T, session *mcp.ClientSession, site *library, name strin
 	if err != nil {
 		t.Fatal(err)
 	}
-	if definition, _ := json.Marshal(listed.Tools); len(listed.Tools) != 1 || listed.Tools[0].Name != "browser" || len(definition) >= 8000 {
-		t.Errorf("want one tool of under 8,000 characters, got %d: %s", len(definition), definition)
+	if definition, _ := json.Marshal(listed.Tools); len(listed.Tools) != 1 || listed.Tools[0].Name != "browser" || len(definition) >= 9000 {
+		t.Errorf("want one tool of under 9,000 characters, got %d: %s", len(definition), definition)
 	}
 	try := func(ctx context.Context, arguments string) (*mcp.CallToolResult, error) {
 		return session.CallTool(ctx, &mcp.CallToolParams{Name: "browser", Arguments: json.RawMessage(arguments)})

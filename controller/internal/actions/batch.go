@@ -26,6 +26,10 @@ func batch(ctx context.Context, steps browser.Steps, p action.Batch) (*action.Ba
 			result.Navigated, result.URL = true, url
 		}
 		reply.Results = append(reply.Results, result)
+		if stop == "" && result.OK && isOutOfTime(ctx, steps, p.Actions[i+1:]) {
+			stop = "time"
+			steps.Call.Note("A call lasts under a minute. Send the steps that did not run in another batch.")
+		}
 		if skipped := len(p.Actions) - i - 1; stop != "" && skipped > 0 {
 			reply.Aborted = &action.BatchAbort{Reason: stop, AfterAction: i + 1, URL: url, Skipped: skipped}
 		}
@@ -34,6 +38,19 @@ func batch(ctx context.Context, steps browser.Steps, p action.Batch) (*action.Ba
 		}
 	}
 	return reply, nil
+}
+
+// leastStepTime is what a step is given at least, unless it asks for less.
+const leastStepTime = 5 * time.Second
+
+// isOutOfTime keeps a model's batch from beginning a step that the limit on a call would cut off half done.
+func isOutOfTime(ctx context.Context, steps browser.Steps, rest []action.Step) bool {
+	deadline, _ := ctx.Deadline()
+	if len(rest) == 0 || !steps.Call.Request.ForModel || steps.Timeout < action.ModelWaitLimit {
+		return false
+	}
+	pause, _ := rest[0].Params.(action.Wait)
+	return time.Until(deadline) < min(action.Request(rest[0]).Timeout(), leastStepTime)+time.Duration(pause.TimeMs)*time.Millisecond
 }
 
 func checkTabs(steps browser.Steps, p action.Batch) error {
@@ -57,6 +74,9 @@ func stepResult(reply action.Reply, err error) action.StepResult {
 	case *action.InputReply:
 		return action.StepResult{OK: true, Changed: reply.Changed}
 	case *action.BatchReply:
+		if reply.Aborted != nil && reply.Aborted.Reason == "time" {
+			return action.StepResult{Error: fmt.Sprintf("time ran out after its step %d", reply.Aborted.AfterAction), Reason: action.Timeout, Outcome: action.MayHaveRun}
+		}
 		for i, nested := range reply.Results {
 			if !nested.OK {
 				return action.StepResult{Error: fmt.Sprintf("its step %d failed: %s", i+1, nested.Error), Reason: nested.Reason, Outcome: action.MayHaveRun}

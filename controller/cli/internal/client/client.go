@@ -178,6 +178,11 @@ func (c *Client) Do(ctx context.Context, caller action.Caller, request action.Re
 	return request.Spec().DecodeResult(data)
 }
 
+// Tool fetches the tool's definition for a caller.
+func (c *Client) Tool(ctx context.Context, caller action.Caller) (action.Tool, error) {
+	return callJSON[action.Tool](ctx, c, http.MethodGet, "/tool", wire.CallerQuery(caller), nil)
+}
+
 // OpenFile fetches a file that a result named.
 func (c *Client) OpenFile(ctx context.Context, caller action.Caller, path string) (io.ReadCloser, error) {
 	query := wire.CallerQuery(caller)
