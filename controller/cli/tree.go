@@ -64,7 +64,7 @@ func (p *program) commands() []command {
 		commands = append(commands, p.actionCommand(actionSyntax))
 	}
 	return slices.Concat(commands, p.serviceCommands(), p.tokenCommands(), p.stateFileCommands(), p.fileCommands(), p.settingsCommands(), p.unsupportedCommands(),
-		[]command{p.completionCommand()})
+		[]command{p.completionCommand(), p.skillCommand()})
 }
 
 func (p *program) commandTree() *cli.Command {
