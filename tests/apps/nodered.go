@@ -34,7 +34,9 @@ type Node struct {
 	Name  string `json:"name,omitempty"`
 	Label string `json:"label,omitempty"`
 	// Func is a function node's code.
-	Func    string `json:"func,omitempty"`
+	Func string `json:"func,omitempty"`
+	// Repeat is an inject node's interval. The editor takes one that lacks the key for invalid.
+	Repeat  string `json:"repeat"`
 	Outputs int    `json:"outputs,omitempty"`
 	X       int    `json:"x,omitempty"`
 	Y       int    `json:"y,omitempty"`

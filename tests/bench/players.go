@@ -87,6 +87,14 @@ func formValue(m agent.Move) string {
 	return m.Text
 }
 
+// focusFirst leaves out the call that gives the focus, if the element has it.
+func focusFirst(m agent.Move, focus agent.Call, rest ...agent.Call) []agent.Call {
+	if m.Focused {
+		return rest
+	}
+	return append([]agent.Call{focus}, rest...)
+}
+
 type playwrightPlayer struct {
 	agent.MCP
 	frugal bool
@@ -111,7 +119,11 @@ func (playwrightPlayer) Act(moves []agent.Move) ([]agent.Call, int) {
 	case agent.Fill:
 		return []agent.Call{call("type", object{"target": m.Ref, "text": m.Text, "submit": m.Submit})}, 1
 	case agent.Code:
-		return []agent.Call{call("type", object{"target": m.Ref, "text": m.Text})}, 1
+		// A code editor's field holds only a part of its text, so filling the field would not replace it.
+		keys := func(text string) agent.Call {
+			return call("type", object{"target": m.Ref, "text": text, "slowly": true})
+		}
+		return focusFirst(m, keys(""), call("press_key", object{"key": "Control+a"}), keys(m.Text)), 1
 	case agent.Press:
 		return []agent.Call{call("press_key", object{"key": m.Text})}, 1
 	default:
@@ -161,7 +173,7 @@ func (devToolsPlayer) Act(moves []agent.Move) ([]agent.Call, int) {
 	case agent.Open:
 		return []agent.Call{devToolsCall("navigate_page", object{"url": m.Text, "timeout": 60_000})}, 1
 	case agent.Code:
-		return []agent.Call{devToolsCall("fill", object{"uid": m.Ref, "value": m.Text})}, 1
+		return focusFirst(m, devToolsCall("fill", object{"uid": m.Ref, "value": " "}), key("Control+a"), devToolsCall("type_text", object{"text": m.Text})), 1
 	case agent.Press:
 		return []agent.Call{key(m.Text)}, 1
 	default:

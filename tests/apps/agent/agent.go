@@ -105,7 +105,8 @@ func (r *run) advance(ctx context.Context, steps []Step) (made int, err error) {
 		if len(r.answers) > 0 {
 			step.Text = strings.ReplaceAll(step.Text, Answer, r.answers[len(r.answers)-1])
 		}
-		if moves = append(moves, Move{step, r.ref(step.On), r.ref(step.To)}); step.Pauses {
+		ref := r.ref(step.On)
+		if moves = append(moves, Move{step, ref, r.ref(step.To), len(moves) == 0 && r.focused(ref)}); step.Pauses {
 			break
 		}
 	}
@@ -140,6 +141,12 @@ func (r *run) ref(e Element) string {
 		}
 	}
 	return ""
+}
+
+var focusMark = regexp.MustCompile(`\[active\]| focused\b`)
+
+func (r *run) focused(ref string) bool {
+	return len(r.seen) > 0 && slices.ContainsFunc(r.seen[len(r.seen)-1], func(l Line) bool { return l.Ref == ref && focusMark.MatchString(l.Raw) })
 }
 
 func (r *run) read(s Step) []string {

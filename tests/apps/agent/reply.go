@@ -43,8 +43,9 @@ func parse(reply string) []Line {
 			rest := match[4]
 			line.Ref, line.Role, line.Name = match[1]+group(refPattern, rest), match[2], unquote(match[3])
 			line.Text = unquote(group(valuePattern, rest)) + " " + unquote(group(textPattern, rest))
-			if match[1]+match[3]+line.Ref == "" && strings.TrimSpace(line.Text) == "" && !strings.HasPrefix(rest, "/url") {
-				line.Text = rest // A list item in Markdown.
+			// Chrome DevTools MCP lets a text run over several lines.
+			if strings.HasPrefix(rest, `"`) {
+				line.Text = rest[1:]
 			}
 		}
 		line.Name, line.Text = plain(line.Name), plain(line.Text)

@@ -60,4 +60,6 @@ func (s Step) String() string {
 type Move struct {
 	Step
 	Ref, ToRef string
+	// Focused says that the newest reply showed the keyboard's focus on Ref.
+	Focused bool
 }

@@ -74,7 +74,7 @@ func gitea(ctx context.Context, o apps.Options) (Suite, error) {
 		Name: "Search for an issue and answer it",
 		Steps: []step{
 			open(shop + "/issues"),
-			leaving(submit(field("Search*"), "Checkout slow")),
+			leaving(submit(field("Search*"), "Checkout")),
 			leaving(click(link("Checkout is slow on phones"))),
 			read("order", `with order (\d+)`),
 			pausing(fill(field("Leave a comment"), "Refunded order "+agent.Answer)),

@@ -22,7 +22,7 @@ func jupyter(ctx context.Context, o apps.Options) (Suite, error) {
 		Steps: []step{
 			open(j.URL + "/login"),
 			leaving(submit(field("Password or token*"), apps.JupyterToken)),
-			doubleClick(text("Name: notes.md*")),
+			doubleClick(text("notes.md")),
 			read("stocktaking", `stocktaking is in week (\d+)`),
 		},
 		Judge: func(_ context.Context, answers []string) error {
@@ -33,15 +33,14 @@ func jupyter(ctx context.Context, o apps.Options) (Suite, error) {
 		Name: "Run a cell and rename the notebook",
 		Steps: []step{
 			open(j.URL + "/lab?reset"),
-			click(button("Python 3*")),
+			click(text("Python 3*")),
 			read("Idle", `\| Idle`),
-			code(field(""), sum),
+			fill(field(""), sum),
 			press("Shift+Enter"),
 			read("Sum", `Sum (\d+)`),
 			press("Control+s"),
 			fill(field("File name"), "sums.ipynb"),
 			click(button("Rename*")),
-			read("sums.ipynb", `Name: sums\.ipynb`),
 		},
 		Judge: func(_ context.Context, answers []string) error {
 			cells, err := j.Notebook("sums.ipynb")

@@ -8,11 +8,13 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/tests/apps"
 )
 
-// looseNodes are on the flow at the start, with no wire between them.
-var looseNodes = []apps.Node{
+// startingNodes are three with no wire between them, and a function on a second flow.
+var startingNodes = []apps.Node{
 	{ID: "source", Type: "inject", Flow: "flow", Name: "Every order", X: 150, Y: 100},
-	{ID: "work", Type: "function", Flow: "flow", Name: "Add tax", Func: "return msg;", Outputs: 1, X: 350, Y: 180},
+	{ID: "work", Type: "function", Flow: "flow", Name: "Round up", Func: "return msg;", Outputs: 1, X: 350, Y: 180},
 	{ID: "sink", Type: "debug", Flow: "flow", Name: "Show total", X: 550, Y: 260},
+	{ID: "billing", Type: "tab", Label: "Billing"},
+	{ID: "tax", Type: "function", Flow: "billing", Name: "Add tax", Func: "return msg;", Outputs: 1, X: 350, Y: 180},
 }
 
 func nodeRED(ctx context.Context, o apps.Options) (Suite, error) {
@@ -54,11 +56,11 @@ func nodeRED(ctx context.Context, o apps.Options) (Suite, error) {
 			click(link("Deploy")),
 		},
 		Judge: func(ctx context.Context, _ []string) error {
-			function, err := deployed(ctx, "work")
+			function, err := deployed(ctx, "tax")
 			return errors.Join(err, same("the function", function.Func, addTax))
 		},
 	}}
-	reset := func(ctx context.Context) error { return n.Reset(ctx, looseNodes...) }
+	reset := func(ctx context.Context) error { return n.Reset(ctx, startingNodes...) }
 	if err := reset(ctx); err != nil {
 		n.Stop()
 		return Suite{}, err
