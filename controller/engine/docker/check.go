@@ -30,7 +30,8 @@ func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 	}
 	checks := []engine.Check{running, checkHardening(info, spec), d.checkNetwork(ctx, spec.Network)}
 	// A version before any Docker that we run on is Podman's.
-	if versions.GreaterThan(info.ServerVersion, "20") && versions.LessThan(info.ServerVersion, privateLoopbackSince) {
+	old := versions.GreaterThan(info.ServerVersion, "20") && versions.LessThan(info.ServerVersion, privateLoopbackSince)
+	if networks, _ := d.networksNamed(ctx, spec.Network); old && len(networks) > 0 && !hasBridgeOf(networks[0]) {
 		checks = append(checks, engine.Check{ID: "ports", Status: engine.Warn,
 			Summary: "machines on this one's network segment may reach ports that Docker " + info.ServerVersion + " publishes on loopback, so only a sandbox's tokens guard them",
 			Fix:     "Upgrade Docker to " + privateLoopbackSince + " or later."})

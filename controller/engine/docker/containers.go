@@ -33,7 +33,7 @@ func (d *daemon) List(ctx context.Context, labels map[string]string) ([]engine.C
 			}
 		}
 		if summary.NetworkSettings != nil {
-			c.Addresses = d.addresses(published, summary.NetworkSettings.Networks)
+			c.Addresses = d.addresses(summary.Labels, published, summary.NetworkSettings.Networks)
 		}
 		containers = append(containers, c)
 	}
@@ -70,7 +70,7 @@ func (d *daemon) inspect(ctx context.Context, id string) (engine.Container, erro
 			published[int(port.Num())] = bindings[0].HostPort
 		}
 	}
-	c.Addresses = d.addresses(published, details.NetworkSettings.Networks)
+	c.Addresses = d.addresses(details.Config.Labels, published, details.NetworkSettings.Networks)
 	if c.State == engine.Exited {
 		c.Exit = &engine.Exit{Code: details.State.ExitCode, OutOfMemory: details.State.OOMKilled, Reason: details.State.Error}
 	}

@@ -33,8 +33,17 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 	if err != nil {
 		return engine.Container{}, err
 	}
-	if err := d.ensureNetwork(ctx, spec.Network); err != nil {
+	joined, err := d.ensureNetwork(ctx, spec.Network)
+	if err != nil {
 		return engine.Container{}, err
+	}
+	options := client.ContainerCreateOptions{Name: spec.Name, Config: containerConfig(spec), HostConfig: host}
+	for _, port := range spec.Ports {
+		if hasBridgeOf(joined) {
+			options.Config.Labels[unpublishedLabel] += fmt.Sprint(port, " ")
+		} else {
+			host.PortBindings[tcpPort(port)] = []network.PortBinding{{HostIP: netip.MustParseAddr("127.0.0.1")}}
+		}
 	}
 	if spec.Volume != nil {
 		if err := d.ensureVolume(ctx, *spec.Volume); err != nil {
@@ -45,7 +54,7 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 	// The daemon finishes a request whose client has hung up, so hanging up would lose a container.
 	settle, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	created, err := d.create(settle, spec, host)
+	created, err := d.create(settle, options)
 	switch {
 	case errdefs.IsConflict(err):
 		return engine.Container{}, fmt.Errorf("%w: %s", engine.ErrNameTaken, spec.Name)
@@ -73,8 +82,7 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 
 // create sends the seccomp profile itself, as Docker wants it. Podman takes that for a path, and then gets a file, which
 // it has read by the time that it answers.
-func (d *daemon) create(ctx context.Context, spec engine.Spec, host *container.HostConfig) (client.ContainerCreateResult, error) {
-	options := client.ContainerCreateOptions{Name: spec.Name, Config: containerConfig(spec), HostConfig: host}
+func (d *daemon) create(ctx context.Context, options client.ContainerCreateOptions) (client.ContainerCreateResult, error) {
 	created, err := d.ContainerCreate(ctx, options)
 	if err == nil || !strings.Contains(err.Error(), "opening seccomp profile failed") {
 		return created, err
@@ -84,6 +92,7 @@ func (d *daemon) create(ctx context.Context, spec engine.Spec, host *container.H
 		return created, err
 	}
 	defer os.Remove(file.Name())
+	host := options.HostConfig
 	option := &host.SecurityOpt[slices.IndexFunc(host.SecurityOpt, func(o string) bool { return strings.HasPrefix(o, seccompOption) })]
 	_, err = file.WriteString(strings.TrimPrefix(*option, seccompOption))
 	if err := errors.Join(err, file.Close()); err != nil {
@@ -135,9 +144,6 @@ func hostConfig(spec engine.Spec) (*container.HostConfig, error) {
 			return nil, fmt.Errorf("a DNS server must be an IP address: %w", err)
 		}
 		host.DNS = append(host.DNS, address)
-	}
-	for _, port := range spec.Ports {
-		host.PortBindings[tcpPort(port)] = []network.PortBinding{{HostIP: netip.MustParseAddr("127.0.0.1")}}
 	}
 	for _, entry := range spec.Tmpfs {
 		path, options, _ := strings.Cut(entry, ":")

@@ -88,6 +88,8 @@ const (
 	annotationPrefix = "sandbox-browser.annotation."
 	// secretsLabel lists the environment variables that are secrets.
 	secretsLabel = "sandbox-browser.secret-names"
+	// unpublishedLabel lists the ports that are reached at the container's own address.
+	unpublishedLabel = "sandbox-browser.unpublished-ports"
 )
 
 func joinLabels(labels, annotations map[string]string) map[string]string {
@@ -104,7 +106,7 @@ func splitLabels(joined map[string]string) (labels, annotations map[string]strin
 	for key, value := range joined {
 		if name, ok := strings.CutPrefix(key, annotationPrefix); ok {
 			annotations[name] = value
-		} else if key != secretsLabel {
+		} else if key != secretsLabel && key != unpublishedLabel {
 			labels[key] = value
 		}
 	}

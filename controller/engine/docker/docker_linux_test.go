@@ -88,26 +88,33 @@ func TestANetworkWithIPv6CanBeUsed(t *testing.T) {
 	must(t, dockerbed.Err(bed.Engine.Create(t.Context(), engine.Spec{Name: bed.Network, Image: bed.Image, Network: bed.Network, Command: []string{"true"}})))
 }
 
-func TestPortsArePublishedOnLoopbackOnly(t *testing.T) {
-	bed := dockerbed.New(t)
-	c, err := bed.Engine.Create(t.Context(), engine.Spec{Name: bed.Network, Image: bed.Image, Network: bed.Network,
-		Ports: []int{9222, 9300}, Command: []string{"sleep", "600"}})
-	must(t, err)
-	details := bed.Inspect(t, c.ID)
-	published := 0
-	for port, bindings := range details.NetworkSettings.Ports {
-		for _, binding := range bindings {
-			if published++; binding.HostIP.String() != "127.0.0.1" {
-				t.Errorf("%s is published on %q", port, binding.HostIP)
+func TestPortsArePublishedOnlyWhereNeededAndOnLoopback(t *testing.T) {
+	// A bridge under another name looks like that of Docker Desktop or rootless Docker, which this process cannot see.
+	for bridge, want := range map[string]int{"": 0, "elsewhere0": 2} {
+		bed := dockerbed.New(t)
+		if bridge != "" {
+			must(t, dockerbed.Err(bed.API.NetworkCreate(t.Context(), bed.Network, client.NetworkCreateOptions{
+				Options: map[string]string{"com.docker.network.bridge.name": bridge},
+			})))
+		}
+		c, err := bed.Engine.Create(t.Context(), engine.Spec{Name: bed.Network, Image: bed.Image, Network: bed.Network,
+			Ports: []int{9222, 9300}, Command: []string{"sleep", "600"}})
+		must(t, err)
+		published := 0
+		for port, bindings := range bed.Inspect(t, c.ID).NetworkSettings.Ports {
+			for _, binding := range bindings {
+				if published++; binding.HostIP.String() != "127.0.0.1" {
+					t.Errorf("%s is published on %q", port, binding.HostIP)
+				}
 			}
 		}
-	}
-	if published != 2 {
-		t.Errorf("%d ports are published, want 2", published)
-	}
+		if published != want || len(c.Addresses) != 2 {
+			t.Errorf("%d ports are published, want %d; the addresses are %v", published, want, c.Addresses)
+		}
 
-	must(t, dockerbed.Err(bed.API.ContainerRemove(t.Context(), c.ID, client.ContainerRemoveOptions{Force: true})))
-	if _, err := bed.Engine.Dial(t.Context(), c, 9222); err == nil || !strings.Contains(err.Error(), c.Addresses[9222]) {
-		t.Errorf("a failed dial does not name the address tried: %v", err)
+		must(t, dockerbed.Err(bed.API.ContainerRemove(t.Context(), c.ID, client.ContainerRemoveOptions{Force: true})))
+		if _, err := bed.Engine.Dial(t.Context(), c, 9222); err == nil || !strings.Contains(err.Error(), c.Addresses[9222]) {
+			t.Errorf("a failed dial does not name the address tried: %v", err)
+		}
 	}
 }

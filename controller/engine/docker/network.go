@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,8 +54,8 @@ func (d *daemon) findSelf(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-// addresses maps each published port of a container to where this process reaches it.
-func (d *daemon) addresses(published map[int]string, networks map[string]*network.EndpointSettings) map[int]string {
+// addresses maps each port of a container to where this process reaches it.
+func (d *daemon) addresses(labels map[string]string, published map[int]string, networks map[string]*network.EndpointSettings) map[int]string {
 	_, endpoint := onlyNetwork(networks)
 	addresses := make(map[int]string, len(published))
 	for port, hostPort := range published {
@@ -64,15 +65,28 @@ func (d *daemon) addresses(published map[int]string, networks map[string]*networ
 			addresses[port] = net.JoinHostPort(endpoint.IPAddress.String(), fmt.Sprint(port))
 		}
 	}
+	for text := range strings.FieldsSeq(labels[unpublishedLabel]) {
+		if port, err := strconv.Atoi(text); err == nil && endpoint.IPAddress.IsValid() {
+			addresses[port] = net.JoinHostPort(endpoint.IPAddress.String(), text)
+		}
+	}
 	return addresses
+}
+
+// hasBridgeOf reports whether a network's bridge is one of this process's own links, as it is beside a Docker that runs
+// as root on Linux. Its containers are then reached with no published port, which would cost each start some firewall
+// rules, and each message a pass through Docker's proxy.
+func hasBridgeOf(n networkInfo) bool {
+	_, err := net.InterfaceByName(fmt.Sprintf("br-%.12s", n.ID))
+	return err == nil
 }
 
 func (d *daemon) Dial(ctx context.Context, c engine.Container, port int) (net.Conn, error) {
 	address, ok := c.Addresses[port]
 	if !ok {
-		return nil, fmt.Errorf("port %d of the container %s is not published, so it is not running", port, c.Name)
+		return nil, fmt.Errorf("port %d of the container %s has no address, so it is not running", port, c.Name)
 	}
-	placement := "which Docker publishes on its own machine's loopback; a controller elsewhere must run on that machine, or in a container of that engine"
+	placement := "which only Docker's own machine reaches; a controller elsewhere must run on that machine, or in a container of that engine"
 	if d.self != "" {
 		placement = "on the network that this controller's container shares with it"
 		if err := d.joinNetworkOf(ctx, c, address); err != nil {
@@ -146,29 +160,29 @@ func (d *daemon) networksNamed(ctx context.Context, name string) ([]networkInfo,
 	return networks, d.explain("listing networks", err)
 }
 
-func (d *daemon) ensureNetwork(ctx context.Context, name string) error {
+func (d *daemon) ensureNetwork(ctx context.Context, name string) (networkInfo, error) {
 	d.networking.Lock()
 	defer d.networking.Unlock()
 	networks, err := d.networksNamed(ctx, name)
 	if err != nil {
-		return err
+		return networkInfo{}, err
 	}
 	if len(networks) > 0 {
-		return usable(networks[0])
+		return networks[0], usable(networks[0])
 	}
 	created, err := d.NetworkCreate(ctx, name, client.NetworkCreateOptions{Driver: "bridge"})
 	if errdefs.IsConflict(err) {
-		return nil
+		return networkInfo{}, nil
 	}
 	if err != nil {
-		return d.explain("creating the network "+name, err)
+		return networkInfo{}, d.explain("creating the network "+name, err)
 	}
 	// If another process made one at the same moment the name is ambiguous, and the later of the two gives way.
 	if networks, err = d.networksNamed(ctx, name); err == nil && len(networks) > 1 && networks[0].ID != created.ID {
 		_, err := d.NetworkRemove(ctx, created.ID, client.NetworkRemoveOptions{})
-		return d.explain("removing a second network named "+name, err)
+		return networks[0], d.explain("removing a second network named "+name, err)
 	}
-	return err
+	return networkInfo{ID: created.ID}, err
 }
 
 func usable(n networkInfo) error {

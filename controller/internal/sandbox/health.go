@@ -82,15 +82,21 @@ func awaitExit(ctx context.Context, e engine.Engine, c engine.Container) (*loss,
 	return lossOf(ended.Exit), nil
 }
 
-// awaitStart waits for the browser, and gives up at once if the container ends.
-func (inst *instance) awaitStart(timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(inst.ctx, timeout+startSlack)
-	defer cancel()
+// cancelOnExit watches for the container's end until ctx is done. A connection to the address of a container that has
+// gone is not refused, so only the engine can tell soon.
+func (inst *instance) cancelOnExit(ctx context.Context) {
 	inst.workers.spawn(func(context.Context) {
 		if l, _ := awaitExit(ctx, inst.engine, inst.container); l != nil {
 			inst.cancel(l)
 		}
 	})
+}
+
+// awaitStart waits for the browser, and gives up at once if the container ends.
+func (inst *instance) awaitStart(timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(inst.ctx, timeout+startSlack)
+	defer cancel()
+	inst.cancelOnExit(ctx)
 	status, err := inst.admin.Ready(ctx)
 	switch {
 	case err == nil:
@@ -116,6 +122,7 @@ func (inst *instance) checkHealth(ctx context.Context) {
 func diagnose(inst *instance) *loss {
 	hung, cancel := context.WithTimeout(inst.ctx, inst.hangTimeout)
 	defer cancel()
+	inst.cancelOnExit(hung)
 	if responds(hung, inst) {
 		return nil
 	}

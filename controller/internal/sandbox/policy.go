@@ -75,16 +75,9 @@ func (p *policies) push(ctx context.Context, inst *instance) error {
 	return nil
 }
 
-// protectedPorts are the controller's own and those on which any sandbox listens. The ports that an engine publishes
-// are left out: they are on a loopback that no sandbox reaches, and change with every sandbox.
+// protectedPorts are the controller's own and those on which any sandbox listens.
 func (p *policies) protectedPorts(settings *config.Settings) []int {
-	published := map[int]bool{}
-	for _, inst := range p.registry.all() {
-		for _, port := range inst.localPorts() {
-			published[port] = true
-		}
-	}
-	ports := slices.DeleteFunc(p.ports.List(), func(port int) bool { return published[port] })
+	ports := p.ports.List()
 	for _, agent := range agentsOf(settings) {
 		ports = append(ports, specOf(settings.SandboxFor(agent)).Ports...)
 	}

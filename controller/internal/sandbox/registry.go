@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -74,7 +75,11 @@ func (r *registry) connect(e engine.Engine, c engine.Container, secrets map[stri
 func (r *registry) follow(inst *instance) {
 	defer r.wakePool.send() // It may have been a member of the pool, or in the way of one.
 	defer inst.close()
-	defer r.env.Ports.Add(inst.localPorts()...)()
+	for _, address := range inst.container.Addresses {
+		if parsed, err := netip.ParseAddrPort(address); err == nil {
+			defer r.env.Ports.AddEndpoint(parsed.Addr().String(), int(parsed.Port()))()
+		}
+	}
 	if err := inst.awaitStart(milliseconds(r.env.Settings.Load().SandboxFor(inst.scope().agent).Browser.AutoStartTimeoutMs)); err != nil {
 		inst.cancel(err)
 		if inst.loss() == nil {
