@@ -42,14 +42,20 @@ func (in Form) choose(ctx context.Context, at locator, values []string) error {
 	list := drawnList{in, at.pinned(element{doc: doc, ID: chosen.Drawn})}
 	values = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
 	if len(values) == 0 {
-		return explain(list.clear(ctx), at)
+		err = list.clear(ctx)
 	}
 	for _, value := range values {
 		if err := list.pick(ctx, value); err != nil {
 			return explain(err, at)
 		}
 	}
-	return explain(ignoreStale(list.untickOthers(ctx)), at)
+	if len(values) > 0 {
+		err = list.untickOthers(ctx)
+	}
+	if err == nil {
+		err = list.shut(ctx)
+	}
+	return explain(ignoreStale(err), at)
 }
 
 // drawnList does the clicking and typing for a DrawnList of script/choose.js.
@@ -77,6 +83,14 @@ func (l drawnList) open(ctx context.Context) error {
 		return err
 	}
 	return l.keyboard().pressChord(ctx, l.at.el.doc.session, "ArrowDown")
+}
+
+func (l drawnList) shut(ctx context.Context) error {
+	var needsEscape bool
+	if err := l.ask(ctx, &needsEscape, "shut"); err != nil || !needsEscape {
+		return err
+	}
+	return l.keyboard().pressChord(ctx, l.at.el.doc.session, "Escape")
 }
 
 // pick clicks one option, which it finds by scrolling or by the list's search box.

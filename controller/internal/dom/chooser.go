@@ -36,7 +36,7 @@ func (o *openedChooser) answer(ctx context.Context, files []File) error {
 	if err != nil {
 		return err
 	}
-	return attach(ctx, o.session, input, files)
+	return fileTarget{session: o.session, object: input}.attach(ctx, files)
 }
 
 // interception catches the first file chooser of some sessions.

@@ -23,6 +23,10 @@ type entry struct {
 	Slowly bool   `json:"slowly,omitzero"`
 	// Commit has the browser send its change event at once, which otherwise waits for Enter or for the focus to leave.
 	Commit bool `json:"commit,omitzero"`
+	// final makes the text the field's value, where it could also be a search of its options.
+	final bool
+	// last keeps the suggestions open even so.
+	last bool
 	// Clicked is set once the field has had the click that it asked for.
 	Clicked bool `json:"clicked,omitzero"`
 }
@@ -32,6 +36,8 @@ type field struct {
 	ID      int     `json:"id"`
 	Kind    string  `json:"kind"`
 	Attempt attempt `json:"attempt"`
+	// Suggests marks a combobox that takes text.
+	Suggests bool `json:"suggests"`
 	// Idle marks a field that is to be emptied, and is empty.
 	Idle bool `json:"idle"`
 }
@@ -117,7 +123,7 @@ func (in Form) Fill(ctx context.Context, params action.Fill) error {
 	for i, each := range params.Fields {
 		at := locator{ref: each.Ref}
 		var err error
-		el, err = in.set(ctx, at, entry{Text: each.Value, Commit: true})
+		el, err = in.set(ctx, at, entry{Text: each.Value, Commit: true, final: true, last: i == len(params.Fields)-1})
 		if failure, ok := errors.AsType[*action.Error](err); ok && i > 0 && ctx.Err() == nil {
 			failure.Message = fmt.Sprintf("fields[%d]: %s. The %d before it were set", i, failure.Message, i)
 		}
@@ -165,6 +171,15 @@ func (in Form) set(ctx context.Context, at locator, value entry) (element, error
 		err = in.markUnlessRefused(el.call(ctx, &read, "setWidget", value.Text))
 	default:
 		read, err = in.enterText(ctx, el.doc, f, value.Text)
+	}
+	if err == nil && f.Suggests && value.final {
+		var onlySearches bool
+		if err = el.call(ctx, &onlySearches, "onlySearches"); onlySearches {
+			return el, in.choose(ctx, at, []string{value.Text})
+		}
+		if value.final, value.Clicked = false, false; err == nil && value.last {
+			return in.set(ctx, at, value)
+		}
 	}
 	switch {
 	case err == nil:

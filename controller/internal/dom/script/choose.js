@@ -138,6 +138,7 @@ class DrawnList {
     this.el = el;
     this.values = values.filter(Boolean);
     this.shownBefore = new Set(this.listsInPage());
+    this.wasOpen = this.isOpen();
     this.observer = new MutationObserver((records) => {
       for (const record of this.touched.size < 1000 ? records : []) {
         for (const node of record.type === 'childList' ? record.addedNodes : [record.target]) if (typeOf(node) === ELEMENT) this.touched.add(node);
@@ -271,7 +272,7 @@ class DrawnList {
           continue;
         }
         this.labels.push(option.label, option.headline);
-        this.clicked = option;
+        this.clicked = { ...option, among: options.length };
         return this.takesSeveral() && isMarkedChosen(option.el) ? undefined : { option: register(option.el).id };
       }
       const drawnHeight = options.length && options.at(-1).el.getBoundingClientRect().bottom - options[0].el.getBoundingClientRect().top;
@@ -295,9 +296,11 @@ class DrawnList {
 
   /** Whether the page shows the option that was clicked as chosen. */
   async confirm() {
-    const { el, label, headline } = this.clicked;
-    const shows = () => (el.isConnected && isMarkedChosen(el)) ||
-      (this.el.isConnected && [label, headline].some((text) => text && shownChoice(this.el, this.lists()).includes(text)));
+    const { el, label, headline, among } = this.clicked;
+    // An option may only open the next level of the list.
+    const leadsOn = () => this.values.length > 1 && this.options().length > among;
+    const shows = () => !this.el.isConnected || (el.isConnected && isMarkedChosen(el)) || leadsOn() ||
+      [label, headline].some((text) => text && shownChoice(this.el, this.lists()).includes(text));
     for (let frames = 0; frames < 6 && !shows(); frames++) await nextFrame();
     return shows();
   }
@@ -314,6 +317,21 @@ class DrawnList {
     if (!next) return 0;
     this.unticked.add(next);
     return register(next).id;
+  }
+
+  /** Closes a list that the choice has opened, which may be what saves it. Says whether that takes an Escape. */
+  async shut() {
+    const staysOpen = async (/** @type {number} */ frames) => {
+      const isOpen = () => !this.wasOpen && this.el.isConnected && this.isOpen();
+      while (frames-- > 0 && isOpen()) await nextFrame();
+      return isOpen();
+    };
+    if (!(await staysOpen(3))) return false;
+    focused()?.blur();
+    // Escape could also close a dialog round the list.
+    if (!(await staysOpen(12)) || closest(this.el, (each) => is(each, 'dialog, [role$=dialog]'))) return false;
+    (this.filterField() || this.el).focus();
+    return true;
   }
 
   /** What is shown as chosen, for a comparison before and after. */

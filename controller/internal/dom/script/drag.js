@@ -58,3 +58,16 @@ function watchDrag(target) {
   new DragWatch(el);
   return isTouchDevice() && !closest(el, (each) => each.draggable);
 }
+
+/** Whether el takes dropped files where the page round it does not, and shows no sign of opening a file chooser. @param {any} el */
+function isOnlyDropZone(el) {
+  if (isControl(el) && !takesText(el)) return false;
+  if (el.querySelector('input[type=file]') && getComputedStyle(el).cursor === 'pointer') return false;
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([], 'file'));
+  const takes = (/** @type {Element} */ each) => {
+    const [, over] = ['dragenter', 'dragover', 'dragleave'].map((type) => each.dispatchEvent(new DragEvent(type, { dataTransfer, bubbles: true, cancelable: true, composed: true })));
+    return !over;
+  };
+  return takesText(el) || (takes(el) && (el === document.body || !takes(document.body || document.documentElement)));
+}

@@ -34,7 +34,7 @@ function fieldOf(el) {
  * Says how a field is set and, if it takes text, gives it the keyboard with its content selected.
  * @param {Target} target
  * @param {{text: string, slowly?: boolean, commit?: boolean, clicked?: boolean}} entry
- * @returns {Promise<{id: number, kind: 'text' | 'click' | 'widget' | 'check' | 'choice' | 'slider', attempt?: Attempt, idle?: boolean}>}
+ * @returns {Promise<{id: number, kind: 'text' | 'click' | 'widget' | 'check' | 'choice' | 'slider', attempt?: Attempt, suggests?: boolean, idle?: boolean}>}
  */
 async function beginEdit(target, entry) {
   const el = fieldOf(elementOf(target));
@@ -72,7 +72,10 @@ async function beginEdit(target, entry) {
   if (slider) return { id, kind: 'slider' };
   if (isWidget) return { id, kind: 'widget' };
   const begun = new Typing(el, entry);
-  return { id, kind: 'text', attempt: begun.prepare(), idle: !entry.text && begun.before === '' && !el.validity.badInput };
+  return {
+    id, kind: 'text', attempt: begun.prepare(), suggests: suggests(el) && !!entry.text && !el.isContentEditable,
+    idle: !entry.text && begun.before === '' && !el.validity.badInput,
+  };
 }
 
 /** Sends the events that a person's choice in a widget would. @param {Element} el */

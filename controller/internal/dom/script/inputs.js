@@ -2,15 +2,15 @@
 
 const inputCalls = {
   aim, aimThrough, reveal, restoreScroll, scrollOffsets, highlight, expectPointer, expectKey, keyResult, watchDrag, watchDragEnd, dragEndChanged,
-  beginEdit, setWidget, checkState, sliderValue, choose, remember, recheck, leave, caret, insertLines, invalidField,
+  beginEdit, setWidget, checkState, sliderValue, choose, remember, recheck, leave, onlySearches, caret, insertLines, invalidField,
 
   /** @param {Target} target */
   invalidForm: (target) => submitsInvalidForm(elementOf(target)),
-  /** The id of the file input that an element is or labels, or 0. @param {Target} target */
+  /** The id of the file input that an element is or labels, or else whether it is only a drop zone. @param {Target} target */
   fileInput(target) {
     const el = elementOf(target);
     const input = el.control || (el.type === 'file' ? el : null);
-    return input?.type === 'file' ? register(input).id : 0;
+    return input?.type === 'file' ? { input: register(input).id } : { zone: isOnlyDropZone(el) };
   },
 
   afterSelectAll: () => typing().afterSelectAll(),

@@ -67,6 +67,15 @@ function leave(target) {
   leftField = new WeakRef(el);
 }
 
+/** Leaves a combobox, and says whether it drops its text at that: it then only searches, and takes an option. @param {Target} target */
+async function onlySearches(target) {
+  const el = elementOf(target);
+  const text = el.value;
+  el.blur();
+  for (let frames = 0; frames < 4 && el.value === text; frames++) await nextFrame();
+  return el.value === '';
+}
+
 /** Gives el the keyboard, and the page time for what it does a moment later. @param {any} el @param {boolean} [afresh] Even if el has it. */
 async function giveFocus(el, afresh) {
   const timersSet = watchTimers();
