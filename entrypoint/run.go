@@ -19,6 +19,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/cdpproxy"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
+	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
 )
 
 const healthTimeout = 5 * time.Second
@@ -120,7 +121,11 @@ func (c *container) start(ctx context.Context) (err error) {
 	if err := makeWritable(homeDir, configDir, cacheDir, socketDir); err != nil {
 		return err
 	}
-	if c.children, err = newSupervisor(childEnvironment(os.Environ())); err != nil {
+	env, err := chromium.DropApplicationLinks(homeDir, childEnvironment(os.Environ()))
+	if err != nil {
+		return err
+	}
+	if c.children, err = newSupervisor(env); err != nil {
 		return err
 	}
 	var screen *display

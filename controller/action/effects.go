@@ -1,6 +1,9 @@
 package action
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // PageReply names the tab that an action ran in, and says what followed. Every reply about a tab embeds it.
 type PageReply struct {
@@ -35,24 +38,63 @@ func (r *PageReply) describe(p *prose) {
 // describeEffects leaves out the URL unless it changed, to keep results short.
 func (r *PageReply) describeEffects(p *prose) {
 	if r.Navigated {
-		p.say("The tab navigated:")
+		p.say("%s:", r.movement())
 		r.locate(p)
 	}
-	r.Effects.describe(p)
+	r.describeRest(p)
 }
 
 // Effects is what followed from an action.
 type Effects struct {
-	Navigated bool             `json:"navigated,omitempty"`
-	TabClosed bool             `json:"tabClosed,omitempty"`
-	NewTabs   []Tab            `json:"newTabs,omitempty"`
-	Downloads []DownloadedFile `json:"downloads,omitempty"`
+	Navigated bool `json:"navigated,omitempty"`
+	// SameDocument means that only the address changed, so that refs still hold.
+	SameDocument bool             `json:"sameDocument,omitempty"`
+	TabClosed    bool             `json:"tabClosed,omitempty"`
+	NewTabs      []Tab            `json:"newTabs,omitempty"`
+	Downloads    []DownloadedFile `json:"downloads,omitempty"`
 	// BlockedByDialog is set while a dialog holds the page. BrowserState then describes it.
 	BlockedByDialog bool          `json:"blockedByDialog,omitempty"`
 	BrowserState    *BrowserState `json:"browserState,omitempty"`
+	// Prompts are those of the browser's own that were answered for the caller, and the popups that it blocked.
+	Prompts []DialogInfo `json:"prompts,omitempty"`
+	// Alerts are messages that the page has shown, and may no longer show.
+	Alerts []string `json:"alerts,omitempty"`
+	// OpenRequests are some of those that the last action began, and that have not ended.
+	OpenRequests []string `json:"openRequests,omitempty"`
+	// StillChanging means that the action left the page with work to do shortly.
+	StillChanging bool `json:"stillChanging,omitempty"`
 }
 
+func (e Effects) movement() string {
+	if e.SameDocument {
+		return "The address changed within the page, and refs still hold"
+	}
+	return "The tab navigated"
+}
+
+// describe is for a reply that reads the page, to which a navigation is news of an earlier action.
 func (e Effects) describe(p *prose) {
+	if e.Navigated {
+		p.say("Since its last result: %s.", strings.ToLower(e.movement()))
+	}
+	e.describeRest(p)
+}
+
+func (e Effects) describeRest(p *prose) {
+	if len(e.Alerts) > 0 {
+		p.say("The page showed this message:")
+		p.quote("%s", strings.Join(e.Alerts, "\n"))
+	}
+	for _, prompt := range e.Prompts {
+		p.say("%s", promptSentences[prompt.Type])
+		p.quote("%s", prompt.Message)
+	}
+	if len(e.OpenRequests) > 0 {
+		p.say("The page is still waiting for its server, so more may follow:")
+		p.quote("%s", strings.Join(e.OpenRequests, "\n"))
+	} else if e.StillChanging {
+		p.say("The page may still be changing.")
+	}
 	if e.TabClosed {
 		p.say("The tab closed.")
 	}
@@ -96,7 +138,7 @@ type DialogLists struct {
 	Recent  []DialogInfo `json:"recent"`
 }
 
-// DialogInfo describes an alert, confirm, prompt or beforeunload dialog.
+// DialogInfo describes an alert, confirm, prompt or beforeunload dialog, or a prompt of the browser's own.
 type DialogInfo struct {
 	ID           string    `json:"id"`
 	Type         string    `json:"type"`

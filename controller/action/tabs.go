@@ -164,7 +164,7 @@ func (r *NavigateReply) describe(p *prose) {
 	}
 	p.quote("%s", r.Title)
 	p.quote("%s", r.Snapshot)
-	r.Effects.describe(p)
+	r.describeRest(p)
 }
 
 func describeStatus(p *prose, status int) {

@@ -2,7 +2,6 @@ package browser
 
 import (
 	"context"
-	_ "embed"
 	"maps"
 	"time"
 
@@ -18,13 +17,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 )
 
-const (
-	worldName       = dom.WorldName
-	downloadBinding = "announceDownload"
-)
-
-//go:embed script/watch.js
-var watchScript string
+const worldName = dom.WorldName
 
 // attachment is our session on a tab, and the state that its events have built. It ends with the connection.
 type attachment struct {
@@ -46,8 +39,15 @@ type attachment struct {
 	movedAt time.Time
 	// announced is set once the page has reported a navigation, and so its URL.
 	announced bool
-	// watched is set once the main frame's document has watchScript.
+	// watched is set once the main frame's document has the scripts of announcements.go.
 	watched bool
+	// lent is set if those were told that the tab is a person's own.
+	lent          bool
+	borrowedUntil time.Time
+	// answeredAt is when a prompt was last answered, after which the page goes on.
+	answeredAt time.Time
+	// testKeyAt is when a page last got testKey.
+	testKeyAt time.Time
 
 	networkBusyAt time.Time
 	// fetchedAt is when a script's request last got its answer, or ended.
@@ -71,7 +71,7 @@ type remoteFrame struct {
 // attachLocked sends the whole set-up at once and waits for none of it, so a frozen tab cannot hold it up.
 func (t *tab) attachLocked(s *cdp.Session) {
 	a := &attachment{
-		tab: t, session: s, main: &frame{},
+		tab: t, session: s, main: &frame{}, lent: t.isLentLocked(),
 		remote:   map[protocol.FrameID]*remoteFrame{},
 		inFlight: map[network.RequestID]*request{},
 	}
@@ -100,11 +100,8 @@ func (a *attachment) watchFramesLocked(s *cdp.Session) (intercepting *cdp.Pendin
 	cdp.Post(s, cdppage.Enable, cdppage.EnableParams{})
 	cdp.Post(s, cdppage.SetLifecycleEventsEnabled, cdppage.SetLifecycleEventsEnabledParams{Enabled: true})
 	a.watchScriptsLocked(s)
+	a.watchAnnouncementsLocked(s)
 
-	listen(a.tab.browser, s, runtime.BindingCalled.Method, func(*cdp.Empty) { a.expectDownloadLocked() })
-	cdp.Post(s, runtime.AddBinding, runtime.AddBindingParams{Name: downloadBinding, ExecutionContextName: worldName})
-	// Not with runImmediately, which crashes a renderer whose frame is about to commit.
-	cdp.Post(s, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: watchScript, WorldName: worldName})
 	// A background tab otherwise has no focus, slow timers and no frames.
 	cdp.Post(s, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	a.tab.emulation.apply(s, s == a.session)

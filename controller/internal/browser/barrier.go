@@ -1,9 +1,11 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -79,11 +81,28 @@ func (r settler) barrier(ctx context.Context) bool {
 	for id, f := range read(r.browser, func() map[protocol.FrameID]*remoteFrame { return maps.Clone(r.attachment.remote) }) {
 		frames.Go(func() { r.frameBarrier(ctx, id, f) })
 	}
-	closing, err := r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), barrierScript)
-	if err == nil && closing.Result != nil && string(closing.Result.Value) == "true" {
+	answer, err := r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), r.barrierCall())
+	var page struct {
+		Closing bool        `json:"closing"`
+		Timers  []pageTimer `json:"timers"`
+	}
+	if err == nil && answer.Result != nil && cdp.Decode(answer.Result.Value, &page) == nil {
+		r.barrierAt = time.Now()
+	}
+	if r.timers = page.Timers; page.Closing {
 		_ = r.browser.await(ctx, func() bool { return r.tab.closed })
 	}
 	return !errors.Is(err, context.DeadlineExceeded)
+}
+
+// pageTimer is a timer that the page has set since the action began, and that has yet to fire.
+type pageTimer struct {
+	DelayMs float64 `json:"delay"`
+	LeftMs  float64 `json:"left"`
+}
+
+func (r settler) barrierCall() string {
+	return fmt.Sprintf("(%s)(%d)", barrierScript, time.Since(cmp.Or(r.began, time.Now())).Milliseconds()+1)
 }
 
 // frameBarrier gives a frame of another site, which is often an advertisement, little time.
@@ -93,7 +112,7 @@ func (r settler) frameBarrier(outer context.Context, id protocol.FrameID, f *rem
 	}
 	ctx, cancel := context.WithTimeout(outer, frameBarrierTimeout)
 	defer cancel()
-	if _, err := r.attachment.evaluateIsolated(ctx, f.session, id, barrierScript); errors.Is(err, context.DeadlineExceeded) {
+	if _, err := r.attachment.evaluateIsolated(ctx, f.session, id, r.barrierCall()); errors.Is(err, context.DeadlineExceeded) {
 		r.browser.locked(func() { f.missedBarrier = f.session.Start(r.browser.life, runtime.Evaluate.Method, noopScript) })
 	}
 }

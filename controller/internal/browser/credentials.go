@@ -50,6 +50,7 @@ func (a *attachment) watchChallengesLocked(s *cdp.Session) {
 		answer := &fetch.AuthChallengeResponse{Response: "Default"}
 		switch {
 		case q.AuthChallenge.Source == "Proxy":
+		case i < 0 && a.isPersonsLocked():
 		case i < 0: // The browser's own prompt would take all input from the tab.
 			answer.Response = "CancelAuth"
 		case slices.Contains(tried, q.RequestID): // They are wrong, and the server would ask for ever.

@@ -121,7 +121,12 @@ func (t *tab) answerLocked(answer action.Dialog, by string) *cdp.Pending {
 type Dialogs struct{ *run }
 
 // State lists the open dialog and the recent ones.
-func (r Dialogs) State() *action.BrowserState { return read(r.browser, r.tab.dialogStateLocked) }
+func (r Dialogs) State() *action.BrowserState {
+	return read(r.browser, func() *action.BrowserState {
+		r.tab.noteBlockedPopupsLocked(time.Now().Add(-popupGrace))
+		return r.tab.dialogStateLocked()
+	})
+}
 
 // Answer answers the open dialog, or the next. It must not wait for the tab's turn, which may be waiting for the dialog.
 func (r Dialogs) Answer(ctx context.Context, p action.Dialog) error {

@@ -43,6 +43,9 @@ func (t *tab) rulesLocked() (rules []requestRule) {
 	for _, login := range t.emulation.logins.bound() {
 		rules = append(rules, loginRule{login, t.browser.authCache.hasOtherTabsLoginLocked(t, login.origin)})
 	}
+	if t.prompts.challenged {
+		rules = append(rules, challengeRule{})
+	}
 	return rules
 }
 
@@ -143,9 +146,8 @@ func (a *attachment) interceptLocked(s *cdp.Session) *cdp.Pending {
 	if len(patterns) == 0 {
 		return s.Start(life, fetch.Disable.Method, nil)
 	}
-	// A challenge that we decline shows the server's 401 page. Left to a browser with no window, it fails the load.
-	e := &a.tab.emulation
-	return s.Start(life, fetch.Enable.Method, fetch.EnableParams{Patterns: patterns, HandleAuthRequests: new(len(e.logins)+len(e.headers) > 0)})
+	// A challenge that we decline shows the server's 401 page.
+	return s.Start(life, fetch.Enable.Method, fetch.EnableParams{Patterns: patterns, HandleAuthRequests: new(true)})
 }
 
 // changeRules makes a change to the rules of the run's tab, and returns once the browser follows it.

@@ -95,6 +95,7 @@ type frameEvent struct {
 	Disposition    string            `json:"disposition"`
 	Delay          float64           `json:"delay"`
 	NavigationType string            `json:"navigationType"`
+	UserGesture    bool              `json:"userGesture"`
 }
 
 func (a *attachment) watchLoadingLocked(s *cdp.Session) {
@@ -149,7 +150,13 @@ func (a *attachment) watchLoadingLocked(s *cdp.Session) {
 			a.dropRequestsLocked(func(q *request) bool { return q.frame == e.FrameID })
 		}
 	})
-	listen(b, s, cdppage.WindowOpen.Method, func(e *frameEvent) { a.openingBlank = e.URL == "" || e.URL == blankURL })
+	listen(b, s, cdppage.WindowOpen.Method, func(e *frameEvent) {
+		a.openingBlank = e.URL == "" || e.URL == blankURL
+		a.tab.askForPopupLocked(clip(e.URL, maxURLBytes), e.UserGesture)
+		if e.UserGesture {
+			a.tab.noteApplicationLocked(e.URL)
+		}
+	})
 	on(b, s, cdppage.FrameNavigated, a.committedLocked)
 }
 
@@ -220,8 +227,8 @@ func (a *attachment) committedLocked(e *cdppage.EventFrameNavigated) {
 
 	t := a.tab
 	t.url = clip(cmp.Or(e.Frame.UnreachableURL, e.Frame.URL+e.Frame.URLFragment), maxURLBytes)
-	t.navigated, t.crashed, t.unresponsive = true, false, false
-	a.announced, a.watched, a.movedAt = true, !restored, time.Now()
+	t.navigated, t.replaced, t.crashed, t.unresponsive = true, true, false, false
+	a.announced, a.watched, a.movedAt = true, !restored && isAnswered(a.ready), time.Now()
 	a.document = document{committedAt: time.Now(), parsed: restored, loaded: restored, unreachable: e.Frame.UnreachableURL != ""}
 	if q := f.request; q != nil && q.loader == e.Frame.LoaderID {
 		a.document.status, a.document.failure, a.document.method = q.Status, q.FailureText, q.Method

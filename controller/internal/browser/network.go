@@ -2,6 +2,7 @@ package browser
 
 import (
 	"maps"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type request struct {
 	headers packedHeaders
 
 	answeredAt time.Time
+	awaited    bool // a script made it, and so may act on its answer
+	streams    bool // its headers give no length
 	complete   bool // its body has arrived
 	abandoned  bool // it was for a document, which will not be shown
 	isEmpty    bool // its headers say that it has no body
@@ -37,8 +40,11 @@ type request struct {
 	delivered  bool // AwaitResponse has returned it
 }
 
-// isFetch reports whether a script made the request, and so may act on its answer.
+// isFetch reports whether a script made the request.
 func (q *request) isFetch() bool { return q.ResourceType == "fetch" || q.ResourceType == "xhr" }
+
+// isOpen is for a request in flight. One whose body has a length stays there for as long as the page does not read it.
+func (q *request) isOpen() bool { return q.answeredAt.IsZero() || q.streams }
 
 // networkEvent has the few fields that we read of several events, which are many and large.
 type networkEvent struct {
@@ -69,7 +75,7 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 			if q := a.inFlight[e.RequestID]; q != nil {
 				q.session = s // A frame's or a worker's own request begins in its parent's session.
 				a.networkBusyAt = time.Now()
-				if q.isFetch() {
+				if q.awaited {
 					a.fetchedAt = a.networkBusyAt
 				}
 				apply(q, e)
@@ -78,6 +84,7 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 	}
 	onRequest(network.ResponseReceived.Method, func(q *request, e *networkEvent) {
 		q.answer(e.Response)
+		a.noteChallengeLocked(q, e.ErrorText)
 		b.tabs.countLoggedLocked(len(q.headers))
 	})
 	onRequest(network.LoadingFinished.Method, func(q *request, _ *networkEvent) {
@@ -86,6 +93,7 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 	})
 	onRequest(network.LoadingFailed.Method, func(q *request, e *networkEvent) {
 		delete(a.inFlight, q.id)
+		a.noteChallengeLocked(q, e.ErrorText)
 		if e.Canceled && q.ResourceType == "document" {
 			q.abandoned = true
 			a.abandonedLocked(q)
@@ -112,6 +120,8 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 		ID: "r" + strconv.Itoa(log.lastRequest), Timestamp: time.Now(),
 		Method: clip(e.Request.Method, 32), URL: clip(a.tab.browser.secrets.mask.Text(e.Request.URL), maxLoggedURLBytes), ResourceType: strings.ToLower(e.Type),
 	}}
+	// A script that comes after the load is a part of the page that was left until it was needed.
+	q.awaited = q.isFetch() || q.ResourceType == "script" && a.document.loaded && e.LoaderID == a.main.loader
 	log.requests = append(log.requests, q)
 	log.dropRequests(max(0, len(log.requests)-maxLoggedRequests))
 	a.tab.browser.tabs.countLoggedLocked(len(q.URL))
@@ -120,6 +130,7 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 		a.inFlight[q.id] = q
 	}
 	if q.ResourceType == "document" {
+		a.tab.noteApplicationLocked(e.Request.URL)
 		f := a.frameLocked(e.FrameID)
 		if f.request = q; f.phase == requested {
 			f.enter(started)
@@ -132,9 +143,11 @@ func (q *request) answer(head *responseHead) {
 		return
 	}
 	q.Status, q.OK, q.answeredAt = head.Status, new(head.Status/100 == 2), time.Now()
+	q.streams = head.Status != http.StatusNoContent
 	var kept strings.Builder
 	for name, value := range head.Headers {
 		name = strings.ToLower(name)
+		q.streams = q.streams && name != "content-length"
 		q.isEmpty = q.isEmpty || name == "content-length" && value == "0"
 		if !q.unlisted && kept.Len()+len(name)+len(value) < maxHeaderBytes {
 			kept.WriteString(name + ":" + value + "\x00")

@@ -23,6 +23,8 @@ type Capabilities struct {
 	SharesFiles bool
 	// TakesSecrets means that passwords are entered in it that the agent must not learn. It needs Secrets.
 	TakesSecrets bool
+	// OpensNoApplications means that it drops a link for another application, where others ask a person.
+	OpensNoApplications bool
 }
 
 // savesDownloads reports whether downloads go to a directory of ours, and not where the browser's owner has them go.

@@ -39,6 +39,9 @@ func (r runner) prepare(ctx context.Context) error {
 	if r.mode.settles {
 		r.watchExistingDocument(ctx)
 	}
+	if r.mode.needsRenderer {
+		r.settler().dismissHiddenPrompt(ctx)
+	}
 	return r.checkReadable(ctx)
 }
 
@@ -62,12 +65,13 @@ func (r runner) awaitSetUp(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// watchExistingDocument gives watchScript to a document that was there before we attached.
+// watchExistingDocument gives the scripts of announcements.go to a document that was there before we attached.
 func (r runner) watchExistingDocument(ctx context.Context) {
 	if read(r.browser, func() bool { return r.attachment.watched }) {
 		return
 	}
-	if _, err := r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), watchScript); err == nil {
+	cdp.Post(r.attachment.session, runtime.Evaluate, runtime.EvaluateParams{Expression: pageWatcher()})
+	if _, err := r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), r.attachment.isolatedWatcher()); err == nil {
 		r.browser.locked(func() { r.attachment.watched = true })
 	}
 }

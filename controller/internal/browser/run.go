@@ -37,6 +37,9 @@ type run struct {
 	began        time.Time // zero until the handler starts
 	served       bool      // the handler has returned
 	interrupt    context.CancelCauseFunc
+	// barrierAt is when the page last answered a barrier, and timers what it then still had to do.
+	barrierAt time.Time
+	timers    []pageTimer
 	// requested is the download that the action was to give.
 	requested *download
 	// finish, if the handler sets it, completes the reply once the page has settled.
@@ -133,7 +136,7 @@ func (r runner) runOnTab(ctx context.Context, h handler) (action.Reply, error) {
 	}
 	reply, err := r.runHandler(ctx, h)
 	if about, ok := reply.(interface{ Page() *action.PageReply }); ok {
-		r.report(ctx, about.Page())
+		r.report(ctx, about.Page(), shownBy(reply))
 	}
 	if target.Canceled(ctx) {
 		r.stopEffects()
@@ -168,7 +171,12 @@ func (r runner) runHandler(outer context.Context, h handler) (action.Reply, erro
 		r.mode, r.interrupt = h.mode, interrupt
 		r.tab.runs[r.run] = struct{}{}
 	})
-	defer r.browser.locked(func() { delete(r.tab.runs, r.run) })
+	defer r.browser.locked(func() {
+		delete(r.tab.runs, r.run)
+		if r.mode.settles && r.attachment != nil {
+			r.attachment.borrowLocked(borrowGrace)
+		}
+	})
 
 	var reply action.Reply
 	err := r.prepare(ctx)
@@ -194,6 +202,9 @@ func (r runner) runHandler(outer context.Context, h handler) (action.Reply, erro
 		err = cause
 	}
 	if err == nil {
+		if about, ok := reply.(interface{ Page() *action.PageReply }); ok && r.mode.settles && !r.Call.Request.Traits().RunsScript {
+			about.Page().StillChanging = len(r.timers) > 0 && !r.mode.leaves
+		}
 		return reply, nil
 	}
 	if !r.isEffect(outer, err) {
@@ -213,6 +224,7 @@ func (r runner) begin() {
 		r.began = time.Now()
 		if r.mode.settles {
 			r.tab.logs.lastActionAt, r.tab.logs.lastActor = r.began, r.caller
+			r.attachment.borrowLocked(r.Timeout)
 		}
 		if r.browser.options.FollowAgent && r.mode.takesTurn && r.browser.tabs.front != r.tab {
 			r.browser.tabs.front = r.tab
@@ -237,7 +249,17 @@ func (r runner) isEffect(ctx context.Context, err error) bool {
 		}
 		return true
 	case errors.Is(err, cdp.ErrDetached) && r.mode.settles && !r.began.IsZero():
-		return r.awaitClosed(ctx) && !read(r.browser, func() bool { return r.tab.closing })
+		if !r.awaitClosed(ctx) || read(r.browser, func() bool { return r.tab.closing }) {
+			return false
+		}
+		if r.didNotRun() {
+			r.browser.locked(func() { r.current().acknowledgeClosedLocked(r.tab) }) // The error says so.
+			return false
+		}
+		if !r.served {
+			r.Call.Note("The tab closed while the action ran, so the page may not have had all of it.")
+		}
+		return true
 	}
 	return false
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
-	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
 // An action waits for what it set off by events alone. These bound the wait for something that never ends.
@@ -52,7 +51,7 @@ func (r settler) settle(outer context.Context) error {
 		askedAt := time.Now()
 		responsive = r.barrier(ctx)
 		waited, _ := r.browser.awaitUntil(ctx, r.busyUntilLocked)
-		waited = waited || read(r.browser, func() bool { return r.loadedSinceLocked(askedAt) })
+		waited = waited || read(r.browser, func() bool { return r.loadedSinceLocked(askedAt) || r.attachment.answeredAt.After(askedAt) })
 		if !waited && fetchRounds < maxFetchRounds {
 			// A page often asks its server first, and navigates or draws when it has the answer.
 			sentBy := time.Now()
@@ -63,6 +62,9 @@ func (r settler) settle(outer context.Context) error {
 		if !waited {
 			break
 		}
+	}
+	if responsive && ctx.Err() == nil {
+		r.dismissHiddenPrompt(ctx)
 	}
 	if outer.Err() != nil && !errors.Is(context.Cause(outer), context.DeadlineExceeded) {
 		return context.Cause(outer)
@@ -130,7 +132,7 @@ func (r settler) loadedSinceLocked(then time.Time) bool {
 
 func (r settler) fetchingUntilLocked(sentBy time.Time) (until time.Time) {
 	for _, q := range r.attachment.inFlight {
-		if !q.isFetch() || q.Timestamp.Before(r.began) || q.Timestamp.After(sentBy) {
+		if !q.awaited || q.Timestamp.Before(r.began) || q.Timestamp.After(sentBy) {
 			continue
 		}
 		switch timeout := q.Timestamp.Add(fetchTimeout); {
@@ -141,45 +143,4 @@ func (r settler) fetchingUntilLocked(sentBy time.Time) (until time.Time) {
 		}
 	}
 	return until
-}
-
-// report says where the tab is, and what has followed since its last reply.
-func (r runner) report(ctx context.Context, reply *action.PageReply) {
-	if r.mode.takesTurn || r.mode.settles {
-		reply.Downloads = r.downloadView().collect(ctx, time.Time{}, maxDownloadsOfOneResult)
-	}
-	if read(r.browser, func() bool { return len(r.tab.newTabs) > 0 }) {
-		_ = r.browser.tabs.refreshTitles(ctx, r.conn) // A stale title does no harm.
-	}
-	refused := map[string]netpolicy.Refusal{}
-	defer func() {
-		for name, refusal := range refused {
-			r.Call.Note("The page of tab %s was refused: %s", name, r.browser.options.Explain(refusal))
-		}
-	}()
-	r.browser.locked(func() {
-		t := r.tab
-		reply.TargetID, reply.TabID, reply.URL, reply.TabClosed = string(t.id), t.name(), t.summaryLocked().URL, t.closed
-		if t.closed {
-			r.current().acknowledgeClosedLocked(t)
-		}
-		if holder := t.dialogHolderLocked(); holder != nil {
-			reply.BlockedByDialog, reply.BrowserState = true, holder.dialogStateLocked()
-		}
-		// A log or a wait can run beside an action, and must not take away what that action is about to report.
-		if !r.hasTurn && (len(t.turn) > 0 || !r.mode.needsRenderer) {
-			return
-		}
-		for _, opened := range t.newTabs {
-			if opened.closed || opened.onlyDownloaded || !r.reachesLocked(opened) {
-				continue
-			}
-			reply.NewTabs = append(reply.NewTabs, opened.summaryLocked())
-			if refusal := opened.refusalLocked(); refusal != nil {
-				refused[opened.name()] = *refusal
-			}
-		}
-		reply.Navigated = t.navigated
-		t.navigated, t.newTabs = false, nil
-	})
 }

@@ -59,6 +59,9 @@ type tab struct {
 
 	// What has followed from actions and is not yet in any reply.
 	navigated bool
+	replaced  bool // by a new document
+	prompts   prompts
+	alerts    alerts
 	newTabs   []*tab
 }
 
@@ -87,6 +90,7 @@ func (t *tab) inheritLocked(opener *tab, sharesProcess bool) {
 	t.driven, t.lastUse, t.owner = true, time.Now(), opener.owner
 	t.emulation = opener.emulation.forPopup()
 	t.blankAtFirst = opener.attachment != nil && opener.attachment.openingBlank
+	opener.popupOpenedLocked()
 	opener.newTabs = keepLast(opener.newTabs, t, maxUnreportedTabs)
 	// A person's own tab has no owner, but what an agent's action opens from it is the agent's.
 	for r := range opener.runs {
@@ -122,7 +126,7 @@ func (t *tab) removeLocked() {
 	t.closed = true
 	t.detachLocked(cdp.ErrDetached)
 	t.browser.janitor.wakeLocked()
-	t.logs, t.opener = logs{}, nil
+	t.logs, t.alerts, t.opener = logs{}, alerts{}, nil
 	delete(t.browser.tabs.byID, t.id)
 	t.browser.tabs.dropRecordOfLocked(t.id)
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/keeper"
+	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
 )
 
 // How much of a browser's stderr an error shows.
@@ -48,7 +49,10 @@ func startChild(path, dataDir string, args []string, port int, reservation *os.F
 	defer sink.Close()
 	cmd := exec.Command(path, args...)
 	cmd.Stderr, cmd.SysProcAttr = sink, detached()
-	cmd.Env = browserEnvironment(dataDir)
+	if cmd.Env, err = chromium.DropApplicationLinks(dataDir, browserEnvironment(dataDir)); err != nil {
+		stderr.Close()
+		return nil, err
+	}
 	k, err := keeper.Start(cmd, port, keeper.Profile{UserDataDir: dataDir, TransferDir: transferDir(dataDir)}, reservation)
 	if err != nil {
 		stderr.Close()

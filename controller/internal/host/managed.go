@@ -316,7 +316,7 @@ func (m *managed) driver() *browser.Browser {
 		}
 		pages = browser.New(browser.Options{
 			Handlers:     actions.Handlers,
-			Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true},
+			Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, OpensNoApplications: chromium.CanDropApplicationLinks},
 			Secrets:      browser.AdminSecrets{Admin: m.admin},
 			Dial:         m.dial,
 			Files:        browser.LocalFiles{Dir: dir, ProxyStarted: time.Now()},

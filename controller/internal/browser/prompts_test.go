@@ -1,0 +1,99 @@
+//go:build integration
+
+package browser_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/pagetest"
+)
+
+// askingPage runs window.ask at a click, and keeps what came of it.
+const askingPage = `<button onclick="window.outcome = (async () => ask())().then(value => 'gave ' + JSON.stringify(value), error => error.name ?? error.message)">Ask</button>`
+
+func clickToAsk(t *testing.T, tab *pagetest.Tab, call string) *action.PageReply {
+	t.Helper()
+	tab.Eval(t, "void (window.ask = async () => "+call+")")
+	return tab.Act(t, action.Click{Selector: "button"})
+}
+
+// These need a secure context, which only loopback gives a test's pages.
+func TestTheBrowsersOwnPrompts(t *testing.T) {
+	d := pagetest.NewDirect(t)
+	tab := d.OpenHTML(t, askingPage)
+
+	t.Run("each is declined as a person would, and reported", func(t *testing.T) {
+		const payment = `new PaymentRequest([{supportedMethods: 'https://pay.invalid'}], {total: {label: 'All', amount: {currency: 'USD', value: '1'}}}).show()`
+		for _, c := range []struct{ call, prompt, outcome string }{
+			{"navigator.credentials.get({publicKey: {challenge: new Uint8Array(16)}})", "passkey", "NotAllowedError"},
+			{"navigator.credentials.create({publicKey: {}})", "passkey", "NotAllowedError"},
+			{"navigator.credentials.get({identity: {providers: []}})", "identity", "NetworkError"},
+			{"navigator.mediaDevices.getDisplayMedia()", "screen", "NotAllowedError"},
+			{"navigator.usb.requestDevice({filters: []})", "device", "NotFoundError"},
+			{"navigator.serial.requestPort()", "device", "NotFoundError"},
+			{"navigator.hid.requestDevice({filters: []})", "device", "gave []"},
+			{payment, "payment", "AbortError"},
+			{"showDirectoryPicker()", "folderPicker", "AbortError"},
+			{"navigator.registerProtocolHandler('web+notes', '/?%s')", "protocolHandler", "gave undefined"},
+			{"Notification.requestPermission()", "permission", `gave "default"`},
+			{"navigator.mediaDevices.getUserMedia({video: true})", "permission", "NotAllowedError"},
+			{"navigator.clipboard.readText()", "permission", "NotAllowedError"},
+			{"new Promise((yes, no) => navigator.geolocation.getCurrentPosition(yes, no))", "permission", "User denied Geolocation"},
+			{"new Promise((yes, no) => navigator.geolocation.watchPosition(yes, no))", "permission", "User denied Geolocation"},
+		} {
+			t.Log(c.call)
+			pagetest.AwaitPrompt(t, tab, clickToAsk(t, tab, c.call), c.prompt)
+			if got := tab.Eval(t, "outcome"); got != c.outcome {
+				t.Errorf("%s: got %s, want %s", c.call, got, c.outcome)
+			}
+		}
+	})
+
+	t.Run("a permission that was granted works", func(t *testing.T) {
+		tab.Do(t, action.GrantPermissions{Origin: d.Site.Main, Permissions: []string{"notifications"}})
+		if prompts := clickToAsk(t, tab, "Notification.requestPermission()").Prompts; prompts != nil {
+			t.Errorf("reported %+v", prompts)
+		}
+		tab.Expect(t, "outcome", `gave "granted"`)
+	})
+
+	t.Run("the save picker gives a download, and the open picker takes an upload", func(t *testing.T) {
+		saved := clickToAsk(t, tab, `{
+			const file = await (await showSaveFilePicker({suggestedName: 'rows.csv'})).createWritable();
+			await file.write('a,x'); await file.seek(2); await file.write('b'); await file.close() }`).Downloads
+		if len(saved) != 1 || saved[0].SuggestedFilename != "rows.csv" {
+			t.Fatalf("downloaded %+v; the page %s", saved, tab.Eval(t, "outcome"))
+		}
+		if content, err := os.ReadFile(saved[0].Path); string(content) != "a,b" {
+			t.Errorf("saved %q: %v", content, err)
+		}
+
+		if err := os.WriteFile(filepath.Join(d.UploadsDir, "notes.txt"), []byte("hello"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		clickToAsk(t, tab, "(await (await showOpenFilePicker())[0].getFile()).text()")
+		tab.Do(t, action.Upload{Paths: []string{"notes.txt"}})
+		tab.Expect(t, "outcome", `gave "hello"`)
+	})
+
+	// The browser's own function refuses these options at once, which tells that it was reached.
+	const askLater = `void addEventListener('storage', () => navigator.credentials.create({publicKey: {}}).catch(e => fetch('/seen?' + e.name)), {once: true})`
+	t.Run("a person who has control gets the real one", func(t *testing.T) {
+		tab.Eval(t, `void setTimeout(() => navigator.credentials.create({publicKey: {}}).catch(e => fetch('/seen?' + e.name)), 1500)`)
+		d.Restart() // The connection ends, as in a handoff.
+		d.Site.AwaitSeen(t, "TypeError")
+	})
+
+	t.Run("in a person's own tab only an action's prompts are taken", func(t *testing.T) {
+		d := pagetest.NewDirectAttached(t)
+		own := openAside(t, d, aside(t, d), d.Site.Main+d.Site.Page(askingPage))
+		pagetest.AwaitPrompt(t, own, clickToAsk(t, own, "navigator.credentials.create({publicKey: {}})"), "passkey")
+		own.Eval(t, askLater)
+		own.Do(t, action.Wait{TimeMs: 1200})
+		d.Open(t, "/plain.html").Eval(t, "localStorage.go = 1")
+		d.Site.AwaitSeen(t, "TypeError")
+	})
+}
