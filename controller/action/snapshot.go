@@ -10,7 +10,7 @@ var snapshotSpecs = []*Spec{
 type Snapshot struct {
 	Returns[*SnapshotReply]
 	Format      string `json:"format,omitempty" tool:"snapshotFormat" enum:"ai,aria" help:"Text (ai), or a list of nodes (aria)"`
-	Mode        string `json:"mode,omitempty" enum:"efficient" help:"Controls only, within 8,000 characters"`
+	Mode        string `json:"mode,omitempty" enum:"efficient,lean,full" help:"Controls only; main content first, the rest folded (a model's default); or all"`
 	Refs        string `json:"refs,omitempty" enum:"role,aria" help:"No effect: refs are always stable"`
 	Interactive bool   `json:"interactive,omitempty" help:"Controls only"`
 	Compact     bool   `json:"compact,omitempty" help:"Drop unnamed structure"`
@@ -30,6 +30,19 @@ type Text struct {
 	Returns[*TextReply]
 	Selector string `json:"selector,omitempty" help:"CSS selector"`
 	MaxChars int    `json:"maxChars,omitempty" min:"0" max:"20000000" help:"Most characters to return"`
+	Format   string `json:"format,omitempty" enum:"text,markdown,csv" help:"csv saves a table as a file"`
+	Main     bool   `json:"main,omitempty" help:"Main content only"`
+	Cursor   string `json:"cursor,omitempty" max:"256" help:"Go on from where a reply was cut"`
+}
+
+func (p Text) check() error {
+	switch {
+	case p.Main && p.Selector != "":
+		return Errorf(InvalidRequest, "main does not go with selector: give one of them")
+	case p.Format == "csv" && (p.Main || p.Cursor != ""):
+		return Errorf(InvalidRequest, "csv saves one whole table, and takes neither main nor cursor: name the table with selector")
+	}
+	return nil
 }
 
 // Screenshot saves a picture.
@@ -114,12 +127,22 @@ type TextReply struct {
 	PageReply
 	Text      string `json:"text"`
 	Truncated bool   `json:"truncated"`
+	Cursor    string `json:"cursor,omitempty"`
+	// Path is the whole CSV file, of which Text is the start. Rows counts its head too.
+	Path    string `json:"path,omitempty" is:"file"`
+	Rows    int    `json:"rows,omitempty"`
+	Columns int    `json:"columns,omitempty"`
 }
 
 func (r *TextReply) describe(p *prose) {
 	p.quote("%s", r.Text)
-	if r.Truncated {
-		p.say("The text was cut. Raise maxChars, or give a selector.")
+	switch {
+	case r.Rows > 0:
+		p.say("Saved %d rows and %d columns to %s", r.Rows, r.Columns, r.Path)
+	case r.Cursor != "":
+		p.say("The text was cut. Go on with cursor=%s, or give a selector.", r.Cursor)
+	case r.Truncated:
+		p.say("The text was cut. Raise maxChars.")
 	}
 	r.Effects.describe(p)
 }

@@ -49,11 +49,12 @@ func wait(ctx context.Context, waiter browser.Waiter, p action.Wait) (*action.Pa
 		return page.Content().Visible(ctx, p.Selector)
 	})
 	poll(p.Text, "the page did not show text", func(ctx context.Context, page browser.Page) (bool, error) {
-		return page.Content().HasText(ctx, p.Text)
+		found, err := page.Content().FindText(ctx, p.Text)
+		return found == dom.Shown, err
 	})
-	poll(p.TextGone, "the page still showed textGone", func(ctx context.Context, page browser.Page) (bool, error) {
-		shown, err := page.Content().HasText(ctx, p.TextGone)
-		return !shown, err
+	poll(p.TextGone, "the page still showed textGone, or had a frame that could not be read", func(ctx context.Context, page browser.Page) (bool, error) {
+		found, err := page.Content().FindText(ctx, p.TextGone)
+		return found == dom.Absent, err
 	})
 	poll(p.Fn, "fn was not true", func(ctx context.Context, page browser.Page) (bool, error) {
 		value, err := page.RunScript(ctx, p.Fn, "", true)

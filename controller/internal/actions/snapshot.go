@@ -11,17 +11,20 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
 )
 
+// modelChars bounds a model's snapshot or text, unless it asks for more: many clients cut a result at 16,000 characters.
+const modelChars = 12_000
+
 func init() {
 	handle(browser.Reading, snapshot)
 	handle(browser.Reading, screenshot)
-	handle(browser.Reading, func(ctx context.Context, page browser.Page, p action.Text) (*action.TextReply, error) {
-		return page.Content().Text(ctx, p)
-	})
 }
 
 func snapshot(ctx context.Context, page browser.Page, p action.Snapshot) (*action.SnapshotReply, error) {
 	if p.Format != "aria" && p.Mode == "" && p.Query == "" {
 		p.Mode = page.Call.Settings.Browser.SnapshotDefaults.Mode
+	}
+	if page.Call.Request.ForModel {
+		p = forModel(p)
 	}
 	reply, err := page.Content().Snapshot(ctx, p)
 	if err != nil || !p.Labels {
@@ -33,6 +36,18 @@ func snapshot(ctx context.Context, page browser.Page, p action.Snapshot) (*actio
 	}
 	reply.ImagePath, reply.ImageType, reply.Labelling = picture.Path, strings.TrimPrefix(filepath.Ext(picture.Path), "."), picture.Labelling
 	return reply, nil
+}
+
+// forModel fills in a model's defaults. It gets the lean form, unless it asks for another or for more than that could hold.
+func forModel(p action.Snapshot) action.Snapshot {
+	shaped := p.Format == "aria" || p.Interactive || p.Compact || p.Depth > 0 || p.Query != "" || p.Labels
+	if p.Mode == "" && !shaped && p.MaxChars <= modelChars {
+		p.Mode = "lean"
+	}
+	if p.MaxChars == 0 && (p.Mode == "" || p.Mode == "full") {
+		p.MaxChars = modelChars
+	}
+	return p
 }
 
 func screenshot(ctx context.Context, page browser.Page, p action.Screenshot) (*action.ScreenshotReply, error) {

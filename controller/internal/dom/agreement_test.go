@@ -85,7 +85,9 @@ func ourNodes(t *testing.T, tab *pagetest.Tab) (nodes []string) {
 		reply := pagetest.Reply[*action.SnapshotReply](t, tab, action.Snapshot{Format: "aria", Limit: 2000, Cursor: cursor})
 		cursor, more = reply.Cursor, reply.Truncated
 		for _, node := range reply.Nodes {
-			if slices.Contains(comparedRoles, node.Role) && !strings.Contains(node.States, "[type=date]") && !strings.Contains(node.States, "[type=time]") {
+			// What is drawn is listed, though Chromium's tree leaves it out.
+			outOfTree := strings.Contains(node.States, "[aria-hidden]") || strings.Contains(node.States, "[inert]")
+			if slices.Contains(comparedRoles, node.Role) && !outOfTree && !strings.Contains(node.States, "[type=date]") && !strings.Contains(node.States, "[type=time]") {
 				nodes = append(nodes, summary(node.Role, node.Name, statePattern.FindAllString(node.States, -1)))
 			}
 		}

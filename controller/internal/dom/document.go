@@ -42,8 +42,8 @@ const (
 	// WorldName names the isolated world of each frame in which our scripts run.
 	WorldName = "sandbox-browser-dom"
 	// maxFrameDepth and maxFrames bound the frames that one reply reads.
-	maxFrameDepth = 32
-	maxFrames     = 500
+	maxFrameDepth = 100
+	maxFrames     = 1000
 )
 
 // document is one document of one frame, with our script running in it.

@@ -55,8 +55,11 @@ func TestCodeEditorsAreReadWhole(t *testing.T) {
 			tab := d.OpenHTML(t, `<p>Before</p><div id=box style="height:200px"></div><p>After</p>`+libraries)
 			tab.Eval(t, fmt.Sprintf(start, code.String()))
 			tab.Expect(t, "box.textContent.includes('step_399')", "false")
+			if text := pagetest.Reply[*action.TextReply](t, tab, action.Text{}).Text; text != "Before\n\n"+code.String()+"\n\nAfter" {
+				t.Errorf("the text is:\n%.300s\n…\n%s", text, text[max(0, len(text)-300):])
+			}
 			snapshot := pagetest.Reply[*action.SnapshotReply](t, tab, action.Snapshot{}).Snapshot
-			if !strings.Contains(snapshot, `def step_0():\n\treturn  0\n\n`) {
+			if !strings.Contains(snapshot, `def step_0():\n\treturn  0\n\n`) || !strings.Contains(snapshot, "# the end") || strings.Count(snapshot, "step_1()") != 1 {
 				t.Errorf("the snapshot has:\n%s", snapshot)
 			}
 		})

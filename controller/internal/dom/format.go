@@ -3,6 +3,7 @@ package dom
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -11,8 +12,9 @@ import (
 )
 
 const (
-	cutMark   = "[...TRUNCATED - page too large]"
-	cutAdvice = cutMark + " Go on with cursor=%s, or narrow with query or selector."
+	cutMark    = "[...TRUNCATED - page too large]"
+	cutAdvice  = cutMark + " Go on with cursor=%s, or narrow with query or selector."
+	foldAdvice = "To unfold, snapshot with its ref as selector."
 	// tailChars is room for the count of new elements and for cutAdvice.
 	tailChars = 160
 	// ariaNodeChars is what a node takes beside its own text, and ariaCharsPerNode what one may take on average.
@@ -44,7 +46,14 @@ func (e *formattedLine) chars() int {
 func (o *outline) textReply(ctx context.Context, top *document, params action.Snapshot) (*action.SnapshotReply, error) {
 	roleForm := o.options.Interactive || params.Compact || params.Depth > 0 || params.Selector != "" || params.Frame != "" || params.Labels || params.URLs
 	before, now := top.swapListedRefs(params)
+	if o.options.Terse {
+		roleForm, before = false, nil
+	}
 	budget := o.options.Budget
+	isFold := func(l *line) bool { return l.ID != 0 && strings.Contains(l.States, " [folded]") }
+	if slices.ContainsFunc(o.lines, isFold) {
+		budget -= len(foldAdvice) + 1
+	}
 	if params.URLs {
 		budget -= len("\n\nLinks:")
 	}
@@ -74,8 +83,9 @@ func (o *outline) textReply(ctx context.Context, top *document, params action.Sn
 		entries = append(entries, e)
 	}
 
+	hasTail := anyNew || slices.ContainsFunc(o.lines, func(l *line) bool { return l.RestOfMain })
 	reply := &action.SnapshotReply{Format: "ai", Refs: make(map[string]action.RefInfo, len(entries)), Stats: &action.SnapshotStats{}}
-	reply.Truncated = o.more || len(entries) < len(o.lines) || chars > budget || anyNew && chars > budget-tailChars
+	reply.Truncated = o.more || len(entries) < len(o.lines) || chars > budget || hasTail && chars > budget-tailChars
 	if reply.Truncated && len(o.lines) > 0 {
 		for len(entries) > 1 && (chars > budget-tailChars || len(entries) == len(o.lines)) {
 			chars -= entries[len(entries)-1].chars()
@@ -85,12 +95,18 @@ func (o *outline) textReply(ctx context.Context, top *document, params action.Sn
 			// Not even one line fits. It is shortened, so that a cursor always moves on.
 			entries[0].written, entries[0].link = FirstChars(entries[0].written, budget-tailChars), ""
 		}
-		if len(entries) < len(o.lines) {
-			var err error
-			if reply.Cursor, err = o.lines[len(entries)].cursor(ctx); err != nil {
-				return nil, err
-			}
+	}
+	// Going on from the rest of the main content lists again what follows it here.
+	resume := slices.IndexFunc(o.lines[:len(entries)], func(l *line) bool { return l.RestOfMain })
+	if resume < 0 {
+		resume = len(entries)
+	}
+	if resume < len(o.lines) {
+		var err error
+		if reply.Cursor, err = o.lines[resume].cursor(ctx); err != nil {
+			return nil, err
 		}
+		reply.Truncated = true
 	}
 
 	var links []string
@@ -120,6 +136,9 @@ func (o *outline) textReply(ctx context.Context, top *document, params action.Sn
 	}
 	if len(links) > 0 {
 		text = append(append(text, "", "Links:"), links...)
+	}
+	if slices.ContainsFunc(o.lines[:len(entries)], isFold) {
+		text = append(text, foldAdvice)
 	}
 	if reply.NewElements > 0 {
 		text = append(text, fmt.Sprintf("%d new element(s) since last snapshot", reply.NewElements))

@@ -18,6 +18,8 @@ type line struct {
 	Description string `json:"e"`
 	ID          int    `json:"i"`
 	Control     bool   `json:"c"`
+	// RestOfMain marks the line that stands for main content which did not fit.
+	RestOfMain bool `json:"m"`
 
 	doc   *document
 	index int // in doc's own answer
@@ -41,6 +43,9 @@ type walkOptions struct {
 	Exact       bool     `json:"exact,omitzero"`
 	Interactive bool     `json:"interactive,omitzero"`
 	Compact     bool     `json:"compact,omitzero"`
+	Terse       bool     `json:"terse,omitzero"`
+	Fold        bool     `json:"fold,omitzero"`
+	InFrame     bool     `json:"inFrame,omitzero"`
 	URLs        bool     `json:"urls,omitzero"`
 	Query       []string `json:"query,omitzero"`
 }
@@ -72,6 +77,7 @@ func (o *outline) full() bool {
 func (o *outline) gather(ctx context.Context, doc *document, root, depth, nesting int) error {
 	options := o.options
 	options.Root, options.Budget = root, max(o.options.Budget-o.chars, 0)
+	options.InFrame = nesting > 0
 	if options.Depth != nil {
 		options.Depth = new(*options.Depth - depth)
 	}

@@ -14,6 +14,7 @@ import (
 const (
 	defaultChars   = 40_000
 	efficientChars = 8_000
+	leanChars      = 8_000
 	efficientDepth = 6
 	defaultNodes   = 500
 	maxNodes       = 2_000
@@ -67,6 +68,10 @@ func optionsOf(params action.Snapshot) walkOptions {
 	}
 	if params.Mode == "efficient" {
 		options.Budget, options.Interactive, options.Compact, options.Depth = efficientChars, true, true, new(efficientDepth)
+	}
+	if params.Mode == "lean" && !options.Exact {
+		// A selector is how a fold is opened, and a query searches what is folded too.
+		options.Budget, options.Terse, options.Fold = leanChars, true, params.Selector == "" && options.Query == nil
 	}
 	if options.Exact {
 		options.MaxLines = min(cmp.Or(params.Limit, defaultNodes), maxNodes)

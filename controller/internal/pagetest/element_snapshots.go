@@ -138,6 +138,7 @@ func snapshotHungFrame(t *testing.T, b *Browser) {
 	tab.Eval(t, "frames[0].postMessage('', '*')")
 	b.Site.AwaitSeen(t, "hung")
 	look(t, tab.Within(8000), action.Snapshot{}).has(t, "iframe [unreadable]", "Still here")
+	tab.Within(500).FailWith(t, action.Wait{TextGone: "what the frame may show"}, action.Timeout)
 }
 
 func snapshotShadows(t *testing.T, b *Browser) {

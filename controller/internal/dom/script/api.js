@@ -4,18 +4,20 @@
 function clearCallCaches() {
   labelIndex.clear();
   rowTexts.clear();
-  forgetGenerators();
+  ordinals.clear();
+  displacedCells.clear();
+  survey = counting = null;
 }
 
 const calls = {
   ...pictureCalls, ...signInCalls,
   ...inputCalls,
-  snapshot, cursorOf, measure, measureThrough, view, conceal,
+  snapshot, cursorOf, pageText, tableCells, measure, measureThrough, view, conceal,
 
   /** @param {string} selector @param {boolean} first */
   find: (selector, first) => register(findOne(selector, first)).id,
   /** @param {string} selector */
-  anyVisible: (selector) => findAll(selector).some((el) => isVisible(el) && boxesOf(el).length > 0),
+  anyVisible: (selector) => findAll(selector).some((el) => isDrawn(el) && boxesOf(el).length > 0),
   /** @param {Target} target */
   tag: (target) => tagOf(elementOf(target)),
   /** Looks for closed shadow roots in the whole document. */
@@ -23,15 +25,6 @@ const calls = {
     const candidates = new ClosedRootCandidates();
     eachElement(document, (el) => candidates.consider(el, tagOf(el)));
     return { candidates: queueCandidates(candidates) };
-  },
-  /** @param {number} rootId @param {number} max */
-  text(rootId, max) {
-    const root = rootId ? elementOf({ id: rootId, loose: true }) : document.body || document.documentElement;
-    if (!root) return { text: '' };
-    if (is(root, 'input, textarea')) return { text: isSecret(root) ? '' : root.value.slice(0, max + 1) };
-    const candidates = new ClosedRootCandidates();
-    const { text, frames } = readText(root, max, { as: 'text', candidates });
-    return { text, frames: frames.map((frame) => register(frame).id), candidates: queueCandidates(candidates) };
   },
 };
 

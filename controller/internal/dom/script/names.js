@@ -145,7 +145,13 @@ function hintOf(el, role) {
   const tag = tagOf(el);
   if (SVG_SHAPES.has(tag) || tag === 'text') {
     const style = getComputedStyle(el);
-    return `${tag} ${colourName(style.fill === 'none' ? style.stroke : style.fill)}`;
+    const colour = colourName(style.fill === 'none' ? style.stroke : style.fill);
+    // A shape's group often says what it is for, and its last class is the most particular.
+    const group = parentOf(el);
+    const clues = [el, ...(tagOf(group) === 'g' && group.childElementCount <= 2 ? [group] : [])]
+      .flatMap((each) => (attr(each, 'class') ? markupClues(each).slice(-1) : []));
+    const telling = [...new Set(clues)].filter((clue) => !clues.some((other) => other !== clue && other.includes(clue)));
+    return shorten([tag, ...(telling.length && colour.includes('(') ? [] : [colour]), ...telling].join(' '), MAX_HINT);
   }
   const ticked = role === 'checkbox' || role === 'radio' || role === 'switch';
   if (ticked || FIELD_ROLES.has(role)) {

@@ -2,7 +2,6 @@
 
 const MAX_VALUE = 2000;
 const CHECKABLE_ROLES = words('checkbox menuitemcheckbox menuitemradio radio switch');
-const SELECTABLE_ROLES = words('columnheader gridcell option row rowheader tab treeitem');
 const RANGE_ROLES = words('meter progressbar scrollbar slider spinbutton');
 /** Inputs that a person fills through a widget, and the form of their value. */
 const WIDGET_FORMATS = new Map(Object.entries({
@@ -59,15 +58,20 @@ function statesOf(el, tag, role) {
     else if (value && value !== 'false' && /^[\w.:+-]{1,30}$/.test(value)) states += ` [${name}=${value}]`;
   };
   if (role === 'heading') add('level', attr(el, 'aria-level') || (/^h[1-6]$/.test(tag) ? tag[1] : '2'));
-  if (CHECKABLE_ROLES.has(role)) add('checked', checkedOf(el));
+  add('checked', CHECKABLE_ROLES.has(role) ? checkedOf(el) : attr(el, 'aria-checked'));
   if (tag === 'option') add('selected', String(el.selected));
   if (CONTROL_ROLES.has(role) || attr(el, 'aria-disabled')) add('disabled', String(isDisabled(el)));
-  if (SELECTABLE_ROLES.has(role) && tag !== 'option') add('selected', attr(el, 'aria-selected'));
-  if (role === 'button') add('pressed', attr(el, 'aria-pressed'));
+  if (tag !== 'option') add('selected', attr(el, 'aria-selected'));
+  if (!CHECKABLE_ROLES.has(role)) add('pressed', attr(el, 'aria-pressed'));
   const expanded = tag === 'summary' ? String(!!el.parentElement?.open) : attr(el, 'aria-expanded');
   if (expanded === 'false') states += ' [collapsed]';
   else if (expanded) add('expanded', expanded);
   else if (role === 'menuitem' || role === 'button') add('haspopup', attr(el, 'aria-haspopup'));
+  if (role.endsWith('dialog')) add('modal', is(el, ':modal') ? 'true' : attr(el, 'aria-modal'));
+  if (CELL_ROLES.has(role)) {
+    if (colSpanOf(el) > 1) add('colspan', String(colSpanOf(el)));
+    if (rowSpanOf(el) > 1) add('rowspan', String(rowSpanOf(el)));
+  }
   add('current', attr(el, 'aria-current'));
   add('sort', attr(el, 'aria-sort'));
   if (FIELD_ROLES.has(role) || CHECKABLE_ROLES.has(role)) {

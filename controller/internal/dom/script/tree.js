@@ -38,7 +38,7 @@ for (const base of [EventTarget, Event, CSSRule, DOMException]) {
 
 const ELEMENT = 1;
 const TEXT = 3;
-/** Deeper nesting is read as plain text, which keeps every walk within the stack. */
+/** A snapshot marks deeper nesting and lists it as plain text, which keeps every walk within the stack. */
 const MAX_NESTING = 800;
 
 const words = (/** @type {string} */ list) => new Set(list.split(' '));
@@ -100,7 +100,8 @@ const contains = (outer, inner) => !!closest(inner, (el) => el === outer);
 
 /** Whether el takes part in layout. It may still be transparent or `visibility: hidden`. @param {Element} el */
 function isRendered(el) {
-  if (hasBox(el)) return true;
+  // What is in an SVG group that is not displayed keeps a box.
+  if (hasBox(el)) return !(el instanceof SVGElement && closest(el, (up) => getComputedStyle(up).display === 'none'));
   const parent = parentOf(el);
   if (el instanceof HTMLOptionElement || el instanceof HTMLAreaElement) return !!parent && isRendered(parent);
   return getComputedStyle(el).display === 'contents' && !!parent && isRendered(parent);
@@ -108,9 +109,6 @@ function isRendered(el) {
 
 /** @param {Element} el */
 const isVisible = (el) => isRendered(el) && getComputedStyle(el).visibility === 'visible';
-
-/** Whether el is drawn but the text directly inside it is not. @param {any} el @param {string} tag */
-const hidesOwnText = (el, tag) => (tag === 'details' && !el.open) || attr(el, 'hidden') === 'until-found';
 
 /** The element that has the keyboard, inside shadow roots too. */
 function focused() {

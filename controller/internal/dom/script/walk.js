@@ -11,46 +11,32 @@
  * @property {boolean} [exact] List every role and name, as the aria format does.
  * @property {boolean} [interactive]
  * @property {boolean} [compact]
+ * @property {boolean} [terse] Say the same in fewer lines, as terse.js does.
+ * @property {boolean} [fold] List the main content first, and fold what fold.js does.
+ * @property {boolean} [inFrame] Its lines go among those of another document.
  * @property {boolean} [urls]
  * @property {string[]} [query] Lower-case words that a line must hold.
  *
- * @typedef {object} Item A node of the outline. Its role is 'text' for a run of text.
- * @property {any} source
- * @property {any} [owner] The element that lists it, when the walk does not enter that element.
- * @property {string} role
- * @property {string} name
- * @property {Item[]} children
- * @property {string} [text]
- * @property {string} [states]
- * @property {string} [value]
- * @property {string} [ownName] The accessible name, where name differs from it; null if not computed.
- * @property {boolean} [ref]
- * @property {boolean} [control] A person can operate it.
- * @property {boolean} [figure] It tells something by its look alone.
- *
  * @typedef {object} Scope What an element's ancestors mean for it.
- * @property {boolean} pointer The cursor is already a pointer.
  * @property {boolean} delegated An ancestor listens for the mouse on behalf of its content.
  * @property {boolean} inControl
- * @property {boolean} muted Its text is already the name of something.
- * @property {number} nesting
+ * @property {boolean} muted Its text is already the name or the value of something.
+ * @property {boolean} ariaHidden
+ * @property {boolean} inert
+ * @property {EditorKind | null} editor
  * @property {number} indent The least indentation of its line.
  */
 
-/** Elements that CDP found to listen for the mouse. @type {WeakSet<Element>} */
-const listening = new WeakSet();
-
-const MAX_TEXT_LINE = 1000;
 /** A longer list of options is cut, unless it is what the snapshot asks for. */
 const MAX_OPTIONS = 50;
-const NOT_WALKED = new Set([...NEVER_CONTENT, 'defs', 'symbol', 'map']);
 const OPAQUE_TAGS = words('input textarea select img iframe frame object video audio progress meter');
 /** Roles that only style their text, or that group without telling an agent anything. */
-const UNLISTED_ROLES = words('generic none code emphasis strong time rowgroup sectionheader sectionfooter');
+const UNLISTED_ROLES = words('generic none code emphasis strong time rowgroup sectionheader sectionfooter subscript superscript');
 const KEPT_WHEN_EMPTY = new Set([...CELL_ROLES, 'separator', 'progressbar', 'meter']);
 /** Containers that listen only for their content. */
 const NEVER_CLICKED = words('dialog form grid list menu menubar navigation rowgroup table tablist toolbar tree');
-const ADDRESSABLE_ROLES = words('heading iframe canvas video audio dialog alertdialog');
+/** With no attribute but a class, these only style their text. */
+const STYLING_TAGS = words('b code em i span strong');
 
 class Walk {
   candidates = new ClosedRootCandidates();
@@ -61,10 +47,17 @@ class Walk {
   path = new Set();
   /** The list that takes the next item. @type {Item[]} */
   items = [];
-  run = '';
+  prose = new Prose({ marks: 1 });
   /** @type {any} */ runSource = null;
-  runKeepsLines = false;
+  runSight = DRAWN;
   active = focused();
+  nesting = 0;
+  /** Counts what has been met that may make a name differ from the text that is drawn, and the text that was left out. */
+  irregular = 0;
+  unseenTexts = 0;
+  /** Parts of the page that are listed ahead of their place. @type {Element[]} */ ahead = [];
+  /** The items of the main content, where the rest of the page is to have room after it. @type {{end: number, cut: boolean} | null} */
+  main = null;
   /** @type {any} */ root;
 
   /** @param {WalkOptions} options */
@@ -73,233 +66,297 @@ class Walk {
     // Lines that a query or a depth will drop take no room, so their cost says nothing.
     const filtered = options.query || (options.depth !== undefined && !options.interactive);
     this.budget = filtered ? Infinity : options.budget + options.skip * (MAX_TEXT_LINE + 20);
-    this.indents = !options.interactive && !options.compact && !options.exact;
+    this.indents = !options.interactive && !options.compact && !options.exact && !options.terse;
     this.from = options.from && nodeOf(options.from);
-    if (this.from) closest(parentOf(this.from), (el) => void this.path.add(el));
-    this.root = options.root ? nodeOf(options.root) : topModal() || document.body || document.documentElement;
+    this.root = options.root ? nodeOf(options.root) : document.body || document.documentElement;
+    if (typeOf(this.root ?? document) === TEXT) this.root = parentOf(this.root);
   }
 
   outline() {
-    if (!this.root) return [];
-    if (this.from && !contains(this.root, this.from)) throw new Refusal('stale', 'its element is outside the part of the page that this snapshot lists');
-    this.visit(this.root, { pointer: false, delegated: false, inControl: false, muted: false, nesting: 0, indent: 0 });
-    this.endRun();
+    const { options, root, from } = this;
+    if (!root) return [];
+    if (from && !contains(root, from)) throw new Refusal('stale', 'its element is outside the part of the page that this snapshot lists');
+    if (!options.root) surveyStyles(options.interactive ? this.budget * 4 : this.budget);
+    this.modal = topModal();
+    this.front = options.root ? { layers: [], blocked: false } : frontOfPage(!!options.fold);
+    this.handDrawn = new Set([...document.querySelectorAll('textarea, [role=textbox]')].map(editorAround));
+    const layers = this.front.layers.filter((layer) => layer !== root && contains(root, layer));
+    const main = options.fold && mainOfPage();
+    const parts = outermostLast([...layers, ...(main && main !== root ? [main] : []), root]);
+    const start = from ? parts.findIndex((part) => contains(part, from)) : 0;
+    if (from) closest(parentOf(from), (el) => void this.path.add(el));
+    this.ahead = parts.slice(0, start);
+    for (const part of parts.slice(start)) {
+      this.folds = !!options.fold && !(layers.includes(part) && this.front.blocked);
+      if (options.fold && this.front.blocked && start < layers.length && !layers.includes(part)) {
+        this.items.push(foldOf(root, root, 'generic', 'the page behind the dialog'));
+        break;
+      }
+      if (from === part) this.path.clear();
+      this.visitPart(part);
+      this.ahead.push(part);
+      if (part === main && !from && !options.inFrame) {
+        this.main = { end: this.items.length, cut: this.stopped };
+        this.stopped = false;
+        this.cost = Math.min(this.cost, this.budget * MAIN_SHARE);
+      }
+      if (this.stopped) break;
+    }
     return this.items;
   }
 
-  /** @param {any} source @param {string} text @param {boolean} keepsLines */
-  addText(source, text, keepsLines) {
+  /** Visits an element out of its turn. @param {any} el */
+  visitPart(el) {
+    const around = lookAround(el);
+    const has = (/** @type {string} */ selector) => !!closest(parentOf(el), (up) => is(up, selector));
+    const inert = this.modal ? !contains(this.modal, el) && !contains(el, this.modal) : has('[inert]');
+    const behindModal = !!this.modal && el !== this.modal && contains(el, this.modal) && this.ahead.includes(this.modal);
+    const scope = { delegated: false, inControl: false, muted: false, ariaHidden: has('[aria-hidden=true]'), inert: inert || behindModal, editor: null, indent: 0 };
+    if (around && !(scope.inert && this.options.interactive)) this.visit(el, around, scope);
+    this.endRun();
+  }
+
+  /** @param {any} source @param {string} data @param {Look} look @param {Text | null} node */
+  addText(source, data, look, node) {
+    if (this.runSource && look.sight !== this.runSight && data.trim()) this.endRun();
     if (!this.runSource) {
-      if (!keepsLines && !text.trim()) return;
+      if (!data.trim() && !(data && inkOf(look).keepsSpaces)) return;
       this.runSource = source;
+      this.runSight = look.sight;
     }
-    this.runKeepsLines ||= keepsLines;
-    this.run += text;
-    if (keepsLines && !this.options.interactive) this.cost += text.length >> 1;
+    const before = this.prose.text.length;
+    this.prose.add(data, look, node);
+    if (!this.options.interactive) this.cost += (this.prose.text.length - before) >> (look.ink.keepsSpaces ? 1 : 0);
   }
 
   endRun() {
     const source = this.runSource;
     if (!source) return;
-    let text = this.runKeepsLines ? this.run.replace(/^\s*\n/, '').trimEnd() : collapseSpaces(this.run);
-    if (!this.options.interactive) this.cost += (this.runKeepsLines ? 0 : text.length) + 2;
-    this.run = '';
     this.runSource = null;
-    this.runKeepsLines = false;
-    if (!isLegible(text)) return;
-    while (text) {
-      const end = lineEnd(text);
-      this.items.push({ source, role: 'text', name: '', text: text.slice(0, end), children: [] });
-      text = text.slice(end).replace(/^[ \n]/, '');
-    }
+    const run = this.prose.take();
+    const text = run.includes('\n') ? run.replace(/^\s*\n/, '').trimEnd() : collapseSpaces(run);
+    if (isLegible(text)) pushText(this.items, source, text, this.runSight === DRAWN ? '' : ' [invisible]');
   }
 
-  /** @param {any} el @param {string} tag @param {CSSStyleDeclaration} style @param {boolean} shown @param {Scope} scope */
-  visitChildren(el, tag, style, shown, scope) {
-    const readsText = shown && !scope.muted && !hidesOwnText(el, tag);
-    if (scope.nesting > MAX_NESTING) return this.addText(el, el.textContent, false);
-    let transform = '';
-    let keepsLines = false;
-    for (const child of childrenOf(el)) {
+  /** @param {Look} look @param {string} tag @param {Scope} scope */
+  visitChildren(look, tag, scope) {
+    const { el } = look;
+    if (this.nesting > MAX_NESTING) return this.addTooDeep(el);
+    this.nesting++;
+    const around = !scope.muted && mayDrawAround(look, tag);
+    if (around && !this.path.size) this.addText(el, drawnGeneratedText(el, '::before'), look, null);
+    const children = childrenOf(el);
+    const folded = this.folds && !this.from && children.length > LONG_RUN && !scope.inControl ? foldRuns(el, children) : null;
+    for (let i = 0; i < children.length && !this.stopped; i++) {
+      const child = children[i];
       if (this.path.size) {
         if (child === this.from) this.path.clear();
         else if (!this.path.has(child)) continue;
       }
       const type = typeOf(child);
-      if (type === ELEMENT) {
+      if (folded?.has(child)) {
+        if (!folded.get(child)) continue;
+        this.endRun();
+        this.items.push(folded.get(child));
+      } else if (type === ELEMENT) {
         if (this.cost > this.budget && !scope.inControl) this.stopped = true;
-        if (this.stopped) return;
-        this.visit(child, scope);
-      } else if (type === TEXT && readsText && !this.stopped) {
+        else if (!this.ahead.includes(child)) this.visit(child, look, scope);
+      } else if (type === TEXT && !scope.muted) {
         const data = child.data;
-        if (!this.runSource && !data.trim()) continue;
-        transform ||= style.textTransform;
-        keepsLines ||= data.includes('\n') && style.getPropertyValue('white-space-collapse') !== 'collapse';
-        this.addText(child, transformed(data, transform), keepsLines);
+        if (!this.runSource && !look.ink?.keepsSpaces && !data.trim()) continue;
+        if (showsText(look)) this.addText(child, data, look, child);
+        else this.irregular++;
       }
     }
+    if (around && !this.stopped) this.addText(el, drawnGeneratedText(el, '::after'), look, null);
+    this.nesting--;
   }
 
-  /** @param {any} el @param {Scope} outer */
-  visit(el, outer) {
+  /** @param {any} el @param {Look} around @param {Scope} outer */
+  visit(el, around, outer) {
     const tag = tagOf(el);
-    if (tag === 'br') return this.runKeepsLines ? this.addText(el, '\n', true) : this.endRun();
-    if (NOT_WALKED.has(tag) || !isRendered(el) || attr(el, 'inert') !== null) return;
-    if (el === this.from) this.path.clear();
-    const style = getComputedStyle(el);
-    const shown = style.visibility === 'visible';
-    const pointer = POINTER_CURSORS.has(style.cursor);
-    const scope = { pointer, delegated: outer.delegated, inControl: outer.inControl, muted: outer.muted, nesting: outer.nesting + 1, indent: outer.indent };
+    if (tag === 'br') return this.breakLine(el);
+    const look = lookOf(el, tag, around);
+    if (!look || (outer.editor && isEditorTrim(el, outer.editor))) return void this.irregular++;
+    const { exact, interactive } = this.options;
     this.candidates.consider(el, tag);
-    if (this.path.size || !shown) return this.visitChildren(el, tag, style, shown, scope);
+    if (look.bare && look.display === 'inline' && STYLING_TAGS.has(tag) && look.pointer === around.pointer && look.sight === around.sight &&
+      !exact && !outer.delegated && !listening.has(el)) return this.visitChildren(look, tag, outer);
 
+    this.irregular++;
+    const scope = { ...outer };
+    if (!look.bare) {
+      scope.inert = el !== this.modal && (outer.inert || attr(el, 'inert') !== null);
+      scope.ariaHidden ||= attr(el, 'aria-hidden') === 'true';
+      if (scope.inert && interactive) return;
+      // It is the value of the hidden field that takes this editor's keys.
+      scope.muted ||= scope.ariaHidden && this.handDrawn.size > 0 && !!closest(el, (up) => this.handDrawn.has(up) && !editorKindOf(up));
+    }
+    const edge = edgeOf(look, tag);
+    if (edge === 'line' && is(el, EDITOR_ROOTS)) scope.editor = editorKindOf(el);
+    // A cell that is not drawn still takes its column.
+    const blank = look.display === 'table-cell' && (!look.visible || look.sight === UNSEEN) && around.visible && around.sight !== UNSEEN;
+    if (blank && !exact && !this.path.size) this.items.push(new Item(el, 'cell'));
+    if (this.path.size || !look.visible) return this.visitUnlisted(look, tag, scope, this.path.size ? '' : edge);
     const role = roleOf(el, tag);
     const native = CONTROL_ROLES.has(role);
-    const exact = this.options.exact;
-    const listens = !native && this.isClickable(el, tag, pointer && !outer.pointer, outer);
-    const clickable = listens && (pointer || !NEVER_CLICKED.has(role));
-    if (listens) scope.delegated = role !== 'row' && role !== 'dialog';
-    if (attr(el, 'aria-hidden') === 'true' && el !== this.root && !contains(el, this.active)) {
-      // An icon that is hidden from screen readers can still be the only thing to click.
-      const icon = (clickable || (role === 'button' && !exact)) && !outer.inControl && el.childElementCount <= 2;
-      if (!icon || !(clickable || !el.textContent.trim())) return;
-    }
-    if (tag === 'label' && el.control && !exact) {
-      if (/^(checkbox|radio|file)$/.test(el.control.type) && !isVisible(el.control)) return this.addLabelAsControl(el, el.control);
-      scope.muted ||= namesItsControl(el);
-    }
+    const unseen = look.sight !== DRAWN && !(native && standsIn(look));
+    if (unseen && look.sight === UNSEEN && !exact && !(native && showsOnHover(look, scope))) return this.visitUnseen(look, tag, scope);
 
-    const display = style.display;
-    const inline = display === 'inline' || display === 'contents';
-    const block = (!inline && !display.startsWith('inline')) || tag === 'text';
-    const scroll = inline || el === document.body ? '' : scrollState(el, style);
-    const implied = !native && outer.delegated && !outer.inControl && isDelegate(el, tag, style, block);
+    const listens = !native && isClickable(look, tag, outer.inControl);
+    const clickable = listens && (look.pointer || !NEVER_CLICKED.has(role));
+    if (listens) scope.delegated = role !== 'row' && role !== 'dialog' && !scope.editor;
+    if (tag === 'label' && el.control && !exact) {
+      const shown = isDrawn(el.control);
+      if (/^(checkbox|radio|file)$/.test(el.control.type) && !shown) return this.addLabelAsControl(look, el.control, scope);
+      scope.muted ||= shown && namesItsControl(el);
+    }
+    const scroll = !look.style || !edge || el === document.body ? '' : scrollState(el, look.style);
+    const implied = !native && outer.delegated && !outer.inControl && isDelegate(el, tag, edge === 'line');
     const control = native || clickable || implied || !!scroll;
-    const unlisted = exact ? role === 'generic' || role === 'none' : UNLISTED_ROLES.has(role);
-    const figure = unlisted && !control && !exact && !outer.inControl && isFigure(el, tag);
-    if (!control && unlisted && !figure && !(attr(el, 'aria-label') && role !== 'none')) return this.visitUnlisted(el, tag, style, scope, inline, block);
+    const decoration = scope.ariaHidden && (role === 'img' || role === 'separator');
+    const unlisted = exact ? role === 'generic' || role === 'none' : UNLISTED_ROLES.has(role) || decoration || (role === 'deletion' && isStruck(look));
+    const figure = unlisted && !control && !exact && !outer.inControl && !scope.ariaHidden && !look.bare && isFigure(el, tag);
+    if (!control && unlisted && !figure && (look.bare || role === 'none' || decoration || !attr(el, 'aria-label'))) return this.visitUnlisted(look, tag, scope, edge);
 
     this.endRun();
-    const siblings = this.items;
+    const item = new Item(el, role === 'none' ? 'generic' : role);
+    item.control = control;
+    item.implied = implied && !clickable;
+    item.figure = figure || (tag === 'img' && !outer.inControl && !decoration && el.width >= 24 && el.height >= 24);
+    if (this.folds && this.foldLandmark(item)) return;
     const before = this.cost;
-    /** @type {Item} */
-    const item = { source: el, role: role === 'none' ? 'generic' : role, name: '', children: (this.items = []), control, figure };
     scope.inControl ||= (native && role !== 'listbox') || role === 'heading';
     if (this.indents && !unlisted && tag !== 'svg') scope.indent += 2;
-    if (tag === 'select') this.addOptions(el);
-    else if (tag === 'img' && el.useMap) this.addAreas(el);
-    else if (!OPAQUE_TAGS.has(tag)) this.visitChildren(el, tag, style, true, scope);
-    this.endRun();
-    this.items = siblings;
+    const content = this.fill(item, look, tag, scope);
 
-    item.figure ||= tag === 'img' && !outer.inControl && el.width >= 24 && el.height >= 24;
-    this.describe(item, tag, role, native);
+    describeItem(item, tag, role, content, this);
     // In a list of controls, that it is one goes without saying.
     if (scroll) item.states += scroll;
-    else if (item.control && !native && !this.options.interactive) item.states += pointer ? ' [cursor=pointer]' : ' [clickable]';
+    else if (item.control && !native && !interactive && !this.options.terse) item.states += look.pointer ? ' [cursor=pointer]' : ' [clickable]';
+    if (unseen && (item.control || item.name || exact)) item.states += ' [invisible]';
+    if (scope.inert && (exact || (item.control && !this.front.blocked))) item.states += ' [inert]';
+    if (scope.ariaHidden && exact) item.states += ' [aria-hidden]';
+    this.add(item, tag, before, outer, scope);
+  }
+
+  /** Gives an item its children. @param {Item} item @param {Look} look @param {string} tag @param {Scope} scope @returns {Content} */
+  fill(item, look, tag, scope) {
+    const { el } = look;
+    const { items, irregular, unseenTexts } = this;
+    const code = item.role === 'textbox' ? editorText(el) : null;
+    this.items = item.children;
+    this.prose.altered = false;
+    if (tag === 'select') this.addOptions(el);
+    else if (tag === 'img' && el.useMap) this.addAreas(el);
+    else if (!OPAQUE_TAGS.has(tag) && !code) this.visitChildren(look, tag, scope);
+    this.endRun();
+    this.addMarker(look, 0);
+    this.items = items;
+    return { code, regular: irregular === this.irregular && !this.prose.altered && !scope.muted && look.sight === DRAWN, hidesText: unseenTexts !== this.unseenTexts };
+  }
+
+  /** @param {Item} item @param {string} tag @param {number} before The cost before it. @param {Scope} outer @param {Scope} scope */
+  add(item, tag, before, outer, scope) {
     if (!item.children.length) this.cost = before;
-    if (!item.ref && !item.name && !item.children.length && !KEPT_WHEN_EMPTY.has(role)) return;
-    // An unnamed drawing is only its content.
-    if (tag === 'svg' && !item.ref && !item.name) return void siblings.push(...item.children);
-    if (item.control || !this.options.interactive) this.cost += outer.indent + item.role.length + item.name.length + (item.ref ? 12 : 3);
+    if (!item.ref && !item.name && !item.children.length && !KEPT_WHEN_EMPTY.has(item.role)) return;
+    // An unnamed drawing is only its content, and so is a wrapper round one control.
+    if (!item.ref && !item.name && (tag === 'svg' || (UNLISTED_ROLES.has(item.role) && !this.options.exact))) {
+      for (const child of item.children) this.items.push(child);
+      return;
+    }
+    if (this.options.terse) this.cost += item.control && !item.implied ? item.name.length + 12 : 0;
+    else if (item.control || !this.options.interactive) this.cost += outer.indent + item.role.length + item.name.length + (item.ref ? 12 : 3);
     // One run of text shares its parent's line. Several have a line each.
     if (this.indents && item.children.length > 1) {
       for (const child of item.children) if (child.role === 'text') this.cost += scope.indent + '- text: '.length;
     }
-    siblings.push(item);
+    this.items.push(item);
+  }
+
+  /** @param {Element} br */
+  breakLine(br) {
+    this.irregular++;
+    if (!hasBox(br)) return;
+    if (this.prose.text.includes('\n')) this.prose.write('\n');
+    else this.endRun();
+  }
+
+  /** Puts the number of a list's item before its first words. @param {Look} look @param {number} start Its first item. */
+  addMarker(look, start) {
+    const marker = look.display === 'list-item' && look.visible && look.sight !== UNSEEN && !this.options.exact && markerOf(look.el, look);
+    if (!marker || (this.from && this.from !== look.el && contains(look.el, this.from))) return;
+    let first = this.items[start];
+    while (first && !first.name && !first.control && first.children.length) first = first.children[0];
+    if (first?.role === 'text') first.text = `${marker} ${first.text}`;
+    else this.items.splice(start, 0, textItem(look.el, marker));
+    this.irregular++;
   }
 
   /**
    * Lists the content of an element that has no line of its own. A block of plain text keeps one, for its ref.
-   * @param {any} el @param {string} tag @param {CSSStyleDeclaration} style @param {Scope} scope @param {boolean} inline @param {boolean} block
+   * @param {Look} look @param {string} tag @param {Scope} scope @param {string} edge
    */
-  visitUnlisted(el, tag, style, scope, inline, block) {
-    if (block) this.endRun();
-    else if (!inline || (!this.runKeepsLines && hasMarginBefore(el, style))) this.addText(el, ' ', false);
+  visitUnlisted(look, tag, scope, edge) {
+    if (edge === 'line') this.endRun();
+    else if (edge) this.prose.boxed = true;
     const start = this.items.length;
-    if (firstOf(el) || shadowOf(el) || tag === 'slot') this.visitChildren(el, tag, style, true, scope);
-    else if (!scope.muted) this.addText(el, generatedText(el, '::before') + generatedText(el, '::after'), false);
-    if (!block) return inline ? undefined : this.addText(el, ' ', false);
+    if (!OPAQUE_TAGS.has(tag)) this.visitChildren(look, tag, scope);
+    if (edge !== 'line') return void (this.prose.boxed ||= !!edge);
     this.endRun();
+    this.addMarker(look, start);
     const only = this.items.length === start + 1 && this.items[start];
-    if (only && only.role === 'text' && (tag === 'div' || tag === 'li') && !scope.inControl && !this.options.exact) {
-      this.items[start] = { source: el, role: 'generic', name: '', children: [only], ref: true, states: statesOf(el, tag, 'generic') };
+    if (only && only.role === 'text' && (tag === 'div' || tag === 'li') && !scope.inControl && !this.options.exact && look.visible) {
+      const block = (this.items[start] = new Item(look.el, 'generic'));
+      block.children.push(only);
+      block.ref = true;
+      block.states = statesOf(look.el, tag, 'generic');
     }
   }
 
-  /** @param {any} el @param {string} tag @param {boolean} pointer @param {Scope} outer */
-  isClickable(el, tag, pointer, outer) {
-    if (tag === 'body' || tag === 'html') return false;
-    if (tag === 'label' && el.control) return false;
-    const handled = listening.has(el) || attr(el, 'onclick') !== null || attr(el, 'draggable') === 'true';
-    if (!handled && (outer.inControl || !(pointer || (attr(el, 'tabindex') !== null && el.tabIndex >= 0)))) return false;
-    if (!pointer && isWholePage(el)) return false;
-    const box = el.getBoundingClientRect();
-    return (box.width > 0 && box.height > 0) || !!el.firstElementChild || tag === 'line';
+  /** Looks in what is not drawn for what still is, or can still be used. @param {Look} look @param {string} tag @param {Scope} scope */
+  visitUnseen(look, tag, scope) {
+    const forReaders = look.outer.sight === DRAWN && !look.transparent && look.style?.position === 'absolute';
+    if (!forReaders && look.outer.sight !== UNSEEN && look.el.textContent.trim()) this.unseenTexts++;
+    const caption = forReaders && !scope.inControl && !scope.muted && captionOfIcon(look.el);
+    if (caption) {
+      this.endRun();
+      pushText(this.items, look.el, caption, ' [invisible]');
+    }
+    this.prose.boxed = true;
+    if (!OPAQUE_TAGS.has(tag)) this.visitChildren(look, tag, scope);
   }
 
-  /** Gives an item its name, value, states and ref, and drops children that repeat them. @param {Item} item @param {string} tag @param {string} role @param {boolean} native */
-  describe(item, tag, role, native) {
-    const el = item.source;
-    const plain = item.children.every((child) => child.role === 'text');
-    const exact = this.options.exact;
-    // A cell or a term that holds more than text is told by its children.
-    const byContent = NAMED_BY_CONTENT.has(role) && (exact || native || role === 'heading' || (plain && item.children.length <= 1));
-    item.name = nameOf(el, role, byContent);
-    if (byContent !== NAMED_BY_CONTENT.has(role)) item.ownName = null;
-    if (!exact && namedByContent) item.children = controlsAmong(item.children);
-    else if (!exact && item.children[0]?.text === item.name) item.children.shift();
-
-    item.states = statesOf(el, tag, role);
-    if (FIELD_ROLES.has(role) || RANGE_ROLES.has(role) || tag === 'input') {
-      const value = valueOf(el, role);
-      if (isSecret(el)) item.states += value ? ' [filled]' : '';
-      else if (role !== 'listbox') item.value = shorten(value, MAX_VALUE);
-      if (item.value && tag !== 'select' && value.length <= MAX_VALUE) item.children = controlsAmong(item.children);
-      const placeholder = !value && collapseSpaces(attr(el, 'placeholder') || '');
-      if (placeholder && placeholder !== item.name) item.states += ` [placeholder=${JSON.stringify(shorten(placeholder, MAX_HINT))}]`;
-    }
-    if (el === this.active && el !== document.body) item.states += ' [active]';
-
-    if ((item.control || tag === 'text') && !native && !item.name && !exact) this.nameClickable(item);
-    const textOnly = plain && item.children.length > 0;
-    item.ref = item.control || item.figure || ADDRESSABLE_ROLES.has(role) || (item.name ? role !== 'term' : role === 'listitem' && textOnly);
-    const wordless = !isLegible(item.name) && (native || !item.children.length) && role !== 'iframe';
-    if ((item.control || item.figure) && (wordless || tag === 'text')) {
-      const hint = hintOf(el, role);
-      if (hint) item.states += ` [hint=${JSON.stringify(hint)}]`;
-    }
-    if (tag === 'canvas' || (item.ref && el instanceof SVGElement && isDrawing(el.ownerSVGElement || el))) {
-      const box = el.getBoundingClientRect();
-      if (window === top) item.states += ` [box=${[box.x, box.y, box.width, box.height].map(Math.round)}]`;
-    }
+  /** @param {any} el */
+  addTooDeep(el) {
+    this.endRun();
+    const item = Object.assign(new Item(el, 'generic'), { ref: true, control: true, states: ' [deeper]' });
+    pushText(item.children, el, readText(el, Math.min(this.budget, MAX_EDITOR_TEXT), { as: 'text' }).text, '');
+    this.items.push(item);
   }
 
-  /** Names an element that only a handler or a cursor makes a control. @param {Item} item */
-  nameClickable(item) {
-    let only = item.children.length === 1 && item.children[0];
-    // A wrapper around one control adds nothing, and neither does a block that only wraps the text.
-    if (only && CONTROL_ROLES.has(only.role) && !/auto|scroll/.test(getComputedStyle(item.source).overflow) &&
-      attr(item.source, 'draggable') !== 'true') return void (item.control = false);
-    if (only && only.role === 'generic' && !only.children.length && !listening.has(only.source) && only.name) only = { ...only, role: 'text', text: only.name };
-    if (only && only.role === 'text' && only.text.length <= MAX_NAME) {
-      item.name = only.text;
-      item.children = [];
-    } else if (this.options.interactive) {
-      item.name = shorten(collapseSpaces(readText(item.source, 200, { as: 'value' }).text), 80);
-    }
-    if (item.ownName !== null) item.ownName = '';
+  /** Lists a long navigation, toolbar or footer as one line, with only its fields and its current item. @param {Item} item */
+  foldLandmark(item) {
+    const { fold, kept } = foldedLandmark(item.source, item.role, this.active);
+    if (!fold) return false;
+    const { items } = this;
+    const inside = [];
+    this.items = inside;
+    for (const el of kept) this.visitPart(el);
+    this.items = items;
+    items.push(fold, ...inside);
+    return true;
   }
 
-  /** Lists a label in place of the control that it hides and draws. @param {any} label @param {any} control */
-  addLabelAsControl(label, control) {
+  /** Lists a label in place of the control that it hides and draws. @param {Look} look @param {any} control @param {Scope} scope */
+  addLabelAsControl(look, control, scope) {
     this.endRun();
     const role = roleOf(control);
-    const name = nameOf(label, 'generic', true) || nameOf(control, role);
-    const value = control.type === 'file' ? valueOf(control, role) : '';
-    this.items.push({ source: label, role, name, ownName: null, value, states: statesOf(control, tagOf(control), role), children: [], ref: true, control: true });
-    const scope = { pointer: true, delegated: false, inControl: true, muted: true, nesting: 0, indent: 0 };
-    this.visitChildren(label, 'label', getComputedStyle(label), true, scope);
+    this.items.push(Object.assign(new Item(look.el, role), {
+      name: nameOf(look.el, 'generic', true) || nameOf(control, role), ownName: null, value: control.type === 'file' ? valueOf(control, role) : '',
+      states: statesOf(control, tagOf(control), role), ref: true, control: true,
+    }));
+    this.visitChildren(look, 'label', { ...scope, delegated: false, inControl: true, muted: true });
   }
 
   /** @param {HTMLSelectElement} select */
@@ -309,86 +366,37 @@ class Walk {
     const ref = roleOf(select) === 'listbox';
     for (const option of all ? options : options.filter((each, i) => i < MAX_OPTIONS || each.selected)) {
       const name = shorten(collapseSpaces(option.label), MAX_NAME);
-      this.items.push({ source: option, owner: select, role: 'option', name, states: statesOf(option, 'option', 'option'), children: [], ref, control: true });
+      this.items.push(Object.assign(new Item(option, 'option'), { owner: select, name, states: statesOf(option, 'option', 'option'), ref, control: true }));
     }
     const left = options.length - this.items.length;
-    if (left) this.items.push({ source: select, role: 'text', name: '', text: `… ${left} more options; pass this ref as selector to list them`, children: [], control: true });
+    if (left) this.items.push(Object.assign(textItem(select, `… ${left} more options; pass this ref as selector to list them`), { control: true }));
   }
 
   /** @param {HTMLImageElement} image */
   addAreas(image) {
     for (const area of document.querySelectorAll(`map[name="${CSS.escape(image.useMap.slice(1))}"] area[href]`)) {
-      this.items.push({ source: area, owner: image, role: 'link', name: nameOf(area, 'link'), children: [], ref: true, control: true });
+      this.items.push(Object.assign(new Item(area, 'link'), { owner: image, name: nameOf(area, 'link'), ref: true, control: true }));
     }
   }
 }
 
-const POINTER_CURSORS = words('pointer grab move');
+/** Whether a transparent control takes the mouse, as those of a row do that appear under it. @param {Look} look @param {Scope} scope */
+const showsOnHover = (look, scope) => look.transparent && !look.clip.always && !scope.ariaHidden && !scope.inert &&
+  getComputedStyle(look.el).pointerEvents !== 'none' && sightWithin(look.el, rectOf(look.el), look.clip) === DRAWN;
 
-/** While a modal dialog is open the rest of the page is inert. */
-function topModal() {
-  const modals = [...document.querySelectorAll('dialog:modal')];
-  return modals.findLast((modal) => contains(modal, focused())) || modals.pop();
+/** The words for screen readers that are all the text beside an icon, or ''. @param {any} el */
+function captionOfIcon(el) {
+  const parent = parentOf(el);
+  const text = collapseSpaces(el.textContent);
+  const alone = text.length <= MAX_HINT && !el.firstElementChild && parent.childElementCount === 2 && collapseSpaces(parent.textContent) === text;
+  return alone && rectOf(parent).height > 1 && !el.closest('[aria-live], [role=status], [role=alert], [role=log]') ? text : '';
 }
+
+/** Whether el draws an editor's text, which its input's line gives, or no content at all. @param {Element} el @param {EditorKind} kind */
+const isEditorTrim = (el, kind) => is(el, kind.trim) || (is(el, kind.lines) && !el.isContentEditable);
 
 /** @param {any} label */
 const namesItsControl = (label) => !attr(label.control, 'aria-label') && !attr(label.control, 'aria-labelledby') &&
-  attr(label.control, 'aria-hidden') !== 'true' && label.textContent.length <= MAX_NAME;
-
-/** @param {Item[]} items @returns {Item[]} */
-const controlsAmong = (items) => items.flatMap((item) => (item.control ? [item] : controlsAmong(item.children)));
-
-/**
- * Whether el looks like one of the things that an ancestor's mouse handler serves: an entry, a shape or an icon.
- * @param {any} el @param {string} tag @param {CSSStyleDeclaration} style @param {boolean} block
- */
-function isDelegate(el, tag, style, block) {
-  if (el instanceof SVGElement) return (SVG_SHAPES.has(tag) || tag === 'text') && isDrawing(el.ownerSVGElement);
-  if (el.firstElementChild) return (tag === 'li' || tag === 'td') && !el.querySelector('a, button, input, select, li, td');
-  if (tag !== 'li' && tag !== 'td' && tag !== 'div' && tag !== 'span' && tag !== 'i' && tag !== 'img' && tag !== 'a') return false;
-  if (el.textContent.trim()) return tag === 'li' || tag === 'td' || (isRepeated(el) && (block || !el.closest('pre, code')));
-  if (el.offsetWidth < 6 || el.offsetHeight < 6) return false;
-  return tag === 'img' || tag === 'td' || style.backgroundImage !== 'none' || style.content !== 'normal' ||
-    style.backgroundColor !== 'rgba(0, 0, 0, 0)' || style.borderTopWidth !== '0px' || !!generatedText(el, '::before');
-}
-
-/** Whether a margin, and no space, parts el from the element before it. @param {any} el @param {CSSStyleDeclaration} style */
-function hasMarginBefore(el, style) {
-  const before = el.previousSibling;
-  if (!before || typeOf(before) !== ELEMENT) return false;
-  return parseFloat(style.marginLeft) >= 3 || parseFloat(getComputedStyle(before).marginRight) >= 3;
-}
-
-/** @param {Element} el */
-function isRepeated(el) {
-  return [el.previousElementSibling, el.nextElementSibling]
-    .some((other) => other && tagOf(other) === tagOf(el) && (other.classList[0] === el.classList[0] || other.classList.contains(el.classList[0])));
-}
-
-/** A handler on a wrapper of the whole page closes menus or counts clicks. It makes nothing a control. @param {Element} el */
-function isWholePage(el) {
-  return !!el.querySelector('main, [role=main]') || (!!el.querySelector('h1, nav') && el.getElementsByTagName('*').length > 100);
-}
-
-/** Whether an svg element is larger than an icon. @param {Element} svg */
-const isDrawing = (svg) => svg?.clientWidth >= 50;
-/** A drawing with more parts than this is an illustration, and its parts mean nothing one by one. */
-const MAX_FIGURES = 60;
-
-/** Whether el says something that no text does: a swatch, an icon's title, an exact time or a shape. @param {any} el @param {string} tag */
-function isFigure(el, tag) {
-  if (SVG_SHAPES.has(tag) || tag === 'text') {
-    const svg = el.ownerSVGElement;
-    return tag !== 'path' && isDrawing(svg) && !nameOf(svg, 'img') && svg.getElementsByTagName('*').length <= MAX_FIGURES;
-  }
-  if (attr(el, 'title')) return tag === 'time' || !el.textContent.trim();
-  return !firstOf(el) && !!attr(el, 'style') && !!el.style?.backgroundColor && Math.min(el.offsetWidth, el.offsetHeight) >= 6;
-}
-
-/** Where the first line of a long text ends: at a line break or a space, and never inside a character. @param {string} text */
-function lineEnd(text) {
-  if (text.length <= MAX_TEXT_LINE) return text.length;
-  const head = text.slice(0, MAX_TEXT_LINE);
-  const end = [head.lastIndexOf('\n'), head.lastIndexOf(' ')].find((at) => at > MAX_TEXT_LINE / 2);
-  return end ?? (/[\ud800-\udbff]$/.test(head) ? MAX_TEXT_LINE - 1 : MAX_TEXT_LINE);
-}
+  label.textContent.length <= MAX_NAME && collapseSpaces(nameOf(label.control, roleOf(label.control))).includes(collapseSpaces(readText(label, MAX_NAME, {
+  as: 'text', skips: (el) => el === label.control,
+}).text));

@@ -1,0 +1,96 @@
+// What a lean snapshot folds: long runs of like items, navigation, toolbars and footers.
+
+/** A page of results often has up to this many, and is listed whole. */
+const LONG_RUN = 25;
+/** A longer run keeps this many, and those that are on screen. */
+const RUN_KEPT = 10;
+/** The part of a lean snapshot that main content which does not fit may take. The rest of the page has what is left. */
+const MAIN_SHARE = 0.8;
+/** With more controls than this, a landmark is folded. */
+const FOLDED_PAST = new Map([['navigation', 12], ['toolbar', 12], ['contentinfo', 3]]);
+const LISTED_CONTROLS = 'a[href], button, summary, [role=button], [role=link], [role=menuitem], [role=tab], [role=treeitem]';
+/** A fold leaves these out of it. */
+const NEVER_FOLDED = 'textarea, select, input:not([type=checkbox], [type=radio], [type=hidden], [type=button], [type=submit]), :focus, :checked, ' +
+  '[aria-current]:not([aria-current=false]), [aria-selected=true], [role=alert], [rel=next]';
+const PROSE_TAGS = words('blockquote br dd dl dt h1 h2 h3 h4 h5 h6 hr p pre script section style td th');
+
+/** @param {any} source Where it stands. @param {any} opens @param {string} role @param {string} text What it has folded. */
+function foldOf(source, opens, role, text) {
+  const fold = Object.assign(new Item(source, role), { opens, ref: true, states: ' [folded]' });
+  fold.children.push(textItem(source, text));
+  return fold;
+}
+
+/** @param {Element} el */
+const firstWordsIn = (el) => JSON.stringify(shorten(collapseSpaces(readText(el, 40, { as: 'words' }).text), 40));
+
+/**
+ * @param {any} parent @param {any[]} children
+ * @returns {Map<Node, Item | null> | null} The children to leave out. The first of each stretch has the line that stands for it.
+ */
+function foldRuns(parent, children) {
+  const kindOf = (/** @type {Element} */ el) => (is(el, 'li, tr, a') ? tagOf(el) : `${tagOf(el)} ${attr(el, 'role') ?? attr(el, 'class')?.split(' ', 1)[0]}`);
+  /** @type {Map<string, Element[]>} */ const runs = new Map();
+  for (const child of children) {
+    if (typeOf(child) === TEXT && child.data.trim().length > 3) return null; // It is prose.
+    if (typeOf(child) !== ELEMENT || PROSE_TAGS.has(tagOf(child))) continue;
+    const kind = kindOf(child);
+    if (!runs.has(kind)) runs.set(kind, []);
+    runs.get(kind).push(child);
+  }
+  const long = [...runs.values()].filter((run) => run.length > LONG_RUN);
+  if (!long.length || parent.isContentEditable || parent.closest('pre, svg')) return null;
+  const kept = new Set([...parent.querySelectorAll(NEVER_FOLDED), ...parent.querySelectorAll(MAIN)].map((el) => closest(el, (up) => parentOf(up) === parent)));
+  const far = new Set();
+  for (const run of long) {
+    const drawn = run.filter((el) => hasBox(el));
+    for (const el of drawn.length > LONG_RUN ? drawn.slice(RUN_KEPT) : []) if (!kept.has(el) && !onScreen(el)) far.add(el);
+  }
+
+  const folded = new Map();
+  /** @type {any[]} */ let stretch = [];
+  const endStretch = () => {
+    const members = stretch.filter((node) => far.has(node));
+    if (members.length >= 3) {
+      const noun = { tr: 'rows', a: 'links' }[tagOf(members[0])] ?? 'items';
+      const role = noun === 'rows' ? 'rowgroup' : tagOf(members[0]) === 'li' ? 'list' : 'generic';
+      for (const node of stretch) folded.set(node, null);
+      folded.set(members[0], foldOf(members[0], parent, role, `${members.length} more ${noun}, ${firstWordsIn(members[0])} to ${firstWordsIn(members.at(-1))}`));
+    }
+    stretch = [];
+  };
+  for (const child of children) {
+    const between = stretch.length && (typeOf(child) !== ELEMENT || is(child, 'br, hr'));
+    if (far.has(child) || between) stretch.push(child);
+    else if (stretch.length && hasBox(child)) endStretch();
+  }
+  endStretch();
+  return folded;
+}
+
+/**
+ * @param {any} el @param {string} role @param {any} active The element that has the focus.
+ * @returns {{fold?: Item, kept?: Element[]}} The line that stands for a landmark, and the controls to list all the same.
+ */
+function foldedLandmark(el, role, active) {
+  const most = FOLDED_PAST.get(role);
+  if (!most || (contains(el, active) && is(active, '[aria-expanded=true], [role^=menuitem]'))) return {};
+  const shown = (/** @type {string} */ selector) => [...el.querySelectorAll(selector)]
+    .filter((each) => each.checkVisibility({ opacityProperty: true, visibilityProperty: true }));
+  const controls = shown(LISTED_CONTROLS);
+  if (controls.length <= most) return {};
+  const kept = outermostLast(shown(`${NEVER_FOLDED}, [type=submit]`).slice(0, 6));
+  const names = new Set();
+  let room = role === 'contentinfo' ? 60 : 200;
+  const inside = controls.filter((control) => !kept.some((each) => each.contains(control)));
+  for (const control of inside) {
+    const name = room > 0 && shorten(collapseSpaces(nameOf(control, roleOf(control)).replace(/\p{Co}/gu, '')), 30);
+    if (name && !names.has(name)) room -= name.length + 2;
+    names.add(name === false ? '…' : name);
+  }
+  names.delete('');
+  const noun = inside.every((control) => tagOf(control) === 'a') ? 'links' : 'controls';
+  const fold = foldOf(el, el, role, `${inside.length} ${noun}: ${[...names].join(', ')}`);
+  fold.name = nameOf(el, role);
+  return { fold, kept };
+}
