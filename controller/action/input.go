@@ -194,7 +194,11 @@ type InputReply struct {
 }
 
 func (r *InputReply) describe(p *prose) {
-	r.PageReply.describe(p)
+	if len(r.Changed) == 0 {
+		r.PageReply.describe(p)
+		return
+	}
+	defer r.describeEffects(p)
 	for _, field := range r.Changed {
 		p.say("The page changed what was entered. It now holds:")
 		p.quote("%s %q", field.Ref, field.Value)

@@ -137,7 +137,8 @@ func (d *document) findListeners(ctx context.Context) error {
 		hears := func(kinds ...string) bool {
 			return slices.ContainsFunc(events[node], func(event string) bool { return slices.Contains(kinds, event) })
 		}
-		if hears("keydown", "keypress", "keyup") && !hears("input", "beforeinput") {
+		// Inserted text comes between a keydown and a keyup, but with no keypress.
+		if hears("keypress") && len(events[node]) <= maxListeners || hears("keydown", "keyup") && !hears("input", "beforeinput") {
 			if listening[listener{node, false}] = true; !d.listening[listener{node, false}] {
 				keys = append(keys, node)
 			}

@@ -25,8 +25,10 @@ type entry struct {
 	Commit bool `json:"commit,omitzero"`
 	// final makes the text the field's value, where it could also be a search of its options.
 	final bool
-	// last keeps the suggestions open even so.
-	last bool
+	// keepsOpen leaves its suggestions on show even so.
+	keepsOpen bool
+	// Last marks typing that ends the action.
+	Last bool `json:"last,omitzero"`
 	// Clicked is set once the field has had the click that it asked for.
 	Clicked bool `json:"clicked,omitzero"`
 }
@@ -83,7 +85,7 @@ func (in Form) Type(ctx context.Context, params action.Type) error {
 	at := locator{ref: params.Ref, selector: params.Selector}
 	requested, stop := watchRequests(in.page.sessions())
 	defer stop()
-	el, err := in.set(ctx, at, entry{Text: params.Text, Slowly: params.Slowly, Commit: !params.Submit})
+	el, err := in.set(ctx, at, entry{Text: params.Text, Slowly: params.Slowly, Commit: !params.Submit, Last: !params.Submit})
 	if err == nil && !params.Submit && requested() {
 		in.recheckLater(ctx, at, el)
 	}
@@ -123,7 +125,7 @@ func (in Form) Fill(ctx context.Context, params action.Fill) error {
 	for i, each := range params.Fields {
 		at := locator{ref: each.Ref}
 		var err error
-		el, err = in.set(ctx, at, entry{Text: each.Value, Commit: true, final: true, last: i == len(params.Fields)-1})
+		el, err = in.set(ctx, at, entry{Text: each.Value, Commit: true, final: true, keepsOpen: i == len(params.Fields)-1})
 		if failure, ok := errors.AsType[*action.Error](err); ok && i > 0 && ctx.Err() == nil {
 			failure.Message = fmt.Sprintf("fields[%d]: %s. The %d before it were set", i, failure.Message, i)
 		}
@@ -150,7 +152,7 @@ func (in Form) set(ctx context.Context, at locator, value entry) (element, error
 		if _, refused := errors.AsType[*refusal](err); err != nil && !refused {
 			return err
 		}
-		value.Clicked = true
+		value.Clicked, value.Last = true, false
 		err = found.call(ctx, &f, "beginEdit", value)
 		el.ID = f.ID
 		return err
@@ -177,7 +179,7 @@ func (in Form) set(ctx context.Context, at locator, value entry) (element, error
 		if err = el.call(ctx, &onlySearches, "onlySearches"); onlySearches {
 			return el, in.choose(ctx, at, []string{value.Text})
 		}
-		if value.final, value.Clicked = false, false; err == nil && value.last {
+		if value.final, value.Clicked = false, false; err == nil && value.keepsOpen {
 			return in.set(ctx, at, value)
 		}
 	}

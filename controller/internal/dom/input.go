@@ -2,6 +2,7 @@ package dom
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -16,6 +17,8 @@ type Input struct {
 	Changed []action.ChangedValue
 	// Shortcut is set by a key that asks for a navigation, which is left to the caller.
 	Shortcut Shortcut
+	// Barrier is set if the page has answered the barrier that follows an action along with the last input.
+	Barrier json.RawMessage
 
 	page    *Page
 	call    *target.Call

@@ -3,6 +3,7 @@ package dom
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -46,14 +47,18 @@ type clickOptions struct {
 	delayMs   int
 	// opens marks a click on a list or a file button, which may open at the press. A missing click event gets no note.
 	opens bool
+	// last marks a click whose click event ends the action.
+	last bool
 	// touch is set on a device with a touch screen.
 	touch bool
 }
 
-// taps is true of what a finger can do. The rest is sent as from a mouse that is plugged in.
-func (how clickOptions) taps() bool {
-	return how.touch && cmp.Or(how.button, "left") == "left" && !how.double && len(how.modifiers) == 0
+func (how clickOptions) isPlain() bool {
+	return cmp.Or(how.button, "left") == "left" && !how.double && len(how.modifiers) == 0
 }
+
+// taps is true of what a finger can do. The rest is sent as from a mouse that is plugged in.
+func (how clickOptions) taps() bool { return how.touch && how.isPlain() }
 
 // aimOptions is the second argument of aim in script/aim.js.
 type aimOptions struct {
@@ -99,12 +104,15 @@ type pressResult struct {
 	Pressed bool   `json:"pressed"`
 	Clicked bool   `json:"clicked"`
 	Cover   string `json:"cover"`
+	// Barrier is for [Input.Barrier].
+	Barrier json.RawMessage `json:"barrier"`
 }
 
 // Click clicks an element.
 func (in Mouse) Click(ctx context.Context, params action.Click) error {
 	in.watchChooser()
 	how := clickOptions{button: params.Button, double: params.DoubleClick, modifiers: params.Modifiers, delayMs: params.DelayMs}
+	how.last = how.isPlain()
 	return in.click(ctx, locator{ref: params.Ref, selector: params.Selector}, how)
 }
 
@@ -152,7 +160,8 @@ func (in Mouse) guardedPress(ctx context.Context, doc *document, at point, how c
 	if how.taps() {
 		patience = tapWait
 	}
-	err = doc.witness(ctx, &seen, func() error { return in.pressAt(ctx, at, how) }, patience, "pressResult")
+	err = doc.witness(ctx, &seen, func() error { return in.pressAt(ctx, at, how) }, patience, "pressResult", how.last)
+	in.Barrier = seen.Barrier
 	if errors.Is(err, errDocumentGone) {
 		return pressResult{Pressed: true, Clicked: true}, nil
 	}

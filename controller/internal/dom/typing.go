@@ -2,6 +2,7 @@ package dom
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -24,6 +25,8 @@ type typingResult struct {
 	readBack
 	Untaken bool `json:"untaken"`
 	Empty   bool `json:"empty"`
+	// Barrier is for [Input.Barrier].
+	Barrier json.RawMessage `json:"barrier"`
 }
 
 // composing is what an input method presses before it inserts text.
@@ -48,6 +51,7 @@ func (in Form) enterText(ctx context.Context, doc *document, f field, text strin
 		}
 		result, err := in.try(ctx, doc, next)
 		if err != nil || !result.Untaken {
+			in.Barrier = result.Barrier
 			return result.readBack, err
 		}
 		// A page that has emptied the field and told its server has used the text, and must not get it twice.

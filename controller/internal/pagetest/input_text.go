@@ -51,6 +51,10 @@ func typeIsHeard(t *testing.T, b *Browser) {
 	quietly(t, tab, action.Type{Selector: "#city", Text: "Osl"})
 	saw(t, tab, "filtered by pear", "checked AB12", "suggested for Osl")
 
+	tab, s := openAndLook(t, b, `<input id=counted><script>let keys = ''; counted.oninput = () => {}; counted.onkeypress = e => keys += e.key</script>`)
+	quietly(t, tab, action.Type{Ref: s.ref(t, "textbox"), Text: "abc"})
+	tab.Expect(t, "keys", "abc")
+
 	tab = b.OpenHTML(t, `<input id=field onchange="seen.push('change ' + event.isTrusted)" onblur="seen.push('blur')" onfocus="seen.push('focus')"><input><script>const seen = []</script>`)
 	quietly(t, tab, action.Type{Selector: "#field", Text: "ab"})
 	tab.Expect(t, "[seen, document.activeElement.id, field.selectionStart].join()", "focus,change true,field,2")

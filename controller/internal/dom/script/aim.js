@@ -200,7 +200,7 @@ async function aim(target, how) {
   if (how.guard) {
     markUsed(el);
     guard?.end();
-    guard = callbacksRun ? new Guard(el) : null;
+    guard = lastGuard = callbacksRun ? new Guard(el) : null;
   }
   const { width, height } = el.getBoundingClientRect();
   return {
@@ -235,6 +235,7 @@ class Guard {
   /** @param {Element} el */
   constructor(el) {
     this.el = el;
+    this.began = performance.now();
     this.result = new Promise((resolve) => (this.decide = () => resolve(this.seen)));
     this.timer = setTimeout(() => this.end(), ABANDONED_MS);
     // The listeners stay, since each change costs the page a frame. They are added again because document.open drops them.
@@ -277,13 +278,19 @@ class Guard {
     clearTimeout(this.timer);
     this.decide();
     if (guard === this) guard = null;
-    lastPress = this.seen;
-    return this.seen;
   }
 }
 
-/** What the last guard saw. @type {Guard['seen']} */
-let lastPress;
+/** @type {Guard} */ let lastGuard;
+
+/** What the last guard saw. @param {boolean} last The click event is the last of the action. */
+async function pressResult(last) {
+  const { result, began } = lastGuard;
+  const seen = await result;
+  if (!last || !seen.clicked) return seen;
+  await afterHandlers();
+  return { ...seen, barrier: await earlyBarrier(began) };
+}
 
 /** Scrolls an element to the middle of the view, and waits until it is still. @param {Target} target @param {boolean} ifNeeded */
 async function reveal(target, ifNeeded) {

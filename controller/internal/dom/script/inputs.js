@@ -28,7 +28,7 @@ const inputCalls = {
 
   arrived: () => receipt.next(),
   hovered: () => !guard || guard.seen.hovered,
-  pressResult: () => (guard ? guard.result : lastPress),
+  pressResult,
   /** Stops the wait for an input that the browser has handled. */
   release() {
     guard?.end();

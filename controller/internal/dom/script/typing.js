@@ -7,7 +7,7 @@ const MAX_INSERTED_LINES = 20;
 /** How long a mask may take to set itself up after the focus. */
 const FOCUS_TIMERS_MS = 60;
 
-/** Elements that CDP found to listen for keys and not for input. They miss text that is only inserted. @type {WeakSet<Element>} */
+/** Elements that CDP found to listen for keypress, or for keys and not for input. They miss text that is only inserted. @type {WeakSet<Element>} */
 const keyDriven = new WeakSet();
 
 /**
@@ -128,12 +128,13 @@ class Typing extends Receipt {
   strayed = false;
   keys = 0;
 
-  /** @param {any} el @param {{text: string, slowly?: boolean, commit?: boolean}} entry */
-  constructor(el, { text, slowly, commit }) {
+  /** @param {any} el @param {{text: string, slowly?: boolean, commit?: boolean, last?: boolean}} entry */
+  constructor(el, { text, slowly, commit, last }) {
     super(['keydown', 'keypress', 'beforeinput', 'keyup'], 'keyup');
     this.el = el;
     this.text = text.replace(/\r\n?/g, '\n');
     this.commits = commit;
+    this.began = last ? performance.now() : null;
     this.isEditor = isEditorInput(el) || el.isContentEditable;
     const boxes = boxesFrom(el);
     const room = boxes.map((box) => Math.max(box.maxLength, 1));
@@ -157,7 +158,7 @@ class Typing extends Receipt {
     if (hasManyLines(text) && !(el instanceof HTMLInputElement)) return this.isEditor ? ['paste', 'bulk', 'insert'] : ['bulk', 'insert'];
     if (this.isEditor) return oneLine ? ['insert', 'paste'] : ['paste', 'insert'];
     if (this.boxes.length > 1 && el.maxLength > 0) return ['keys', 'paste'];
-    if (keyable && keyDriven.has(el)) return ['keys', 'insert', 'paste'];
+    if (keyable && (keyDriven.has(el) || attr(el, 'onkeypress') !== null)) return ['keys', 'insert', 'paste'];
     return keyable ? ['insert', 'keys', 'paste'] : ['insert', 'paste'];
   }
 
@@ -282,7 +283,7 @@ class Typing extends Receipt {
       await undefined; // A framework draws in a microtask.
     }
     const value = this.value();
-    if (this.isSame(value)) return { same: true };
+    if (this.isSame(value)) return { same: true, barrier: this.began ? await earlyBarrier(this.began) : undefined };
     nodeOf(register(this.el).id);
     return comparison(this.el, value);
   }
@@ -299,6 +300,20 @@ function typing() {
   return receipt;
 }
 
+/** Text that is inserted into a plain field. The page may also put it there itself, with no input event. */
+class Insertion extends Receipt {
+  /** @param {any} el */
+  constructor(el) {
+    super(['input'], 'input');
+    this.el = el;
+    this.before = el.value;
+  }
+
+  async next() {
+    return (await super.next()) || this.el.value !== this.before;
+  }
+}
+
 /** Says whether text can be inserted where the focus is, or in which frame to ask. */
 function caret() {
   const el = focused();
@@ -306,7 +321,7 @@ function caret() {
   const candidates = new ClosedRootCandidates();
   if (el) candidates.consider(el, tagOf(el));
   const editable = !!el && takesText(el) && !el.readOnly;
-  if (editable) new Receipt(['input'], 'input');
+  if (editable) new Insertion(el);
   return { editable, plain: editable && callbacksRun && !isEditorInput(el) && !el.isContentEditable, candidates: queueCandidates(candidates) };
 }
 
