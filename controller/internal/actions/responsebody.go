@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"mime"
+	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/chromedp/cdproto/network"
@@ -49,8 +51,8 @@ func readBody(kept network.GetResponseBodyResult, contentType string) (text stri
 	sent := kept.Body
 	mediaType, parameters, _ := mime.ParseMediaType(contentType)
 	charset := parameters["charset"]
-	if !kept.Base64encoded && (charset != "" || mediaType == "text/plain") {
-		// The browser has decoded it, and takes plain text that names no charset for Windows-1252.
+	if !kept.Base64encoded && (charset != "" || takenForLatin(mediaType)) {
+		// The browser has decoded it.
 		sent = encodeAgain(kept.Body, cmp.Or(charset, "windows-1252"))
 	}
 	isUTF8, hasControls := utf8.Valid(sent), slices.ContainsFunc(sent, isBinaryByte)
@@ -63,6 +65,13 @@ func readBody(kept network.GetResponseBodyResult, contentType string) (text stri
 		return string(sent), nil
 	}
 	return string(kept.Body), nil
+}
+
+var takenForUTF8 = regexp.MustCompile(`^text/html$|xml$|json$|script$`)
+
+// takenForLatin is true of the types that the browser decodes as Windows-1252 when they name no charset.
+func takenForLatin(mediaType string) bool {
+	return strings.HasPrefix(mediaType, "text/") && !takenForUTF8.MatchString(mediaType)
 }
 
 // isBinaryByte is true of the control characters that text has no use for.

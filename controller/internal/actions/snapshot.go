@@ -51,7 +51,11 @@ func forModel(p action.Snapshot) action.Snapshot {
 }
 
 func screenshot(ctx context.Context, page browser.Page, p action.Screenshot) (*action.ScreenshotReply, error) {
-	picture, err := page.Content().Screenshot(ctx, p, dom.PictureOptions{AwaitLoads: page.AwaitLoads})
+	options := dom.PictureOptions{AwaitLoads: page.AwaitLoads}
+	if page.Call.Request.ForModel {
+		options.MaxBytes = action.ModelPictureBytes
+	}
+	picture, err := page.Content().Screenshot(ctx, p, options)
 	if err != nil {
 		return nil, err
 	}

@@ -135,6 +135,7 @@ func (a *attachment) adoptLocked(parent, s *cdp.Session, info *cdptarget.Info) {
 		a.watchFramesLocked(s)
 	case info != nil && info.Type == "worker":
 		a.watchScriptsLocked(s)
+	case info != nil && info.Type == "service_worker" && a.cutOffLocked(parent, s):
 	default:
 		// A service worker also serves other tabs, and a session would keep it alive. Unlike a page, it stays paused for
 		// good if the session ends before it has been told to run.

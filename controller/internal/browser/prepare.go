@@ -28,8 +28,14 @@ func (r runner) prepare(ctx context.Context) error {
 	if err := read(r.browser, r.blockerLocked); err != nil {
 		return err
 	}
-	if err := r.awaitSetUp(ctx); err != nil || !r.mode.readsPage {
+	if err := r.awaitSetUp(ctx); err != nil {
 		return err
+	}
+	if r.mode.needsRenderer {
+		r.emulation().keepRegion(ctx)
+	}
+	if !r.mode.readsPage {
+		return nil
 	}
 	if r.mode.needsRenderer {
 		if err := cmp.Or(r.checkGuarded(ctx), r.awaitDocument(ctx)); err != nil {

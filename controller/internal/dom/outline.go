@@ -93,6 +93,12 @@ func (o *outline) gather(ctx context.Context, doc *document, root, depth, nestin
 		}
 	}
 
+	if pdf, err := doc.readPDF(ctx); err != nil {
+		return err
+	} else if pdf != nil {
+		o.gatherPDF(doc, options, depth)
+		return nil
+	}
 	if err := doc.findListeners(ctx); err != nil {
 		return err
 	}

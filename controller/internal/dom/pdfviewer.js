@@ -6,6 +6,7 @@
 async function ({ words, offset, size }) {
   const viewer = document.querySelector('pdf-viewer');
   if (viewer?.showPasswordDialog_ || viewer?.loadState_ === 'failed') return { state: 'unreadable' };
+  if (viewer?.matches(':defined') && !('loadState_' in viewer)) return { state: 'unknown' };
   if (viewer?.loadState_ !== 'success') return { state: 'loading' };
   const plugin = viewer.pluginController_;
   if (words) {

@@ -43,6 +43,9 @@ func (p *Page) Print(ctx context.Context, awaitLoads AwaitLoads, printPage func(
 		if err != nil {
 			return err
 		}
+		if top.isPDF {
+			notes = append(notes, "The tab's own PDF could not be read, so this is a print of its viewer. Take a snapshot: it may want a password.")
+		}
 		if !ended {
 			notes = append(notes, "The page was too long to scroll through, so far down the PDF lacks what loads only on scrolling.")
 		}

@@ -142,7 +142,9 @@ func (l *line) cursor(ctx context.Context) (string, error) {
 		ID   int `json:"id"`
 		Skip int `json:"skip"`
 	}
-	if err := l.doc.call(ctx, &anchor, "cursorOf", l.index); err != nil {
+	if l.doc.pdf != nil {
+		anchor.ID, anchor.Skip = l.doc.pdf.anchor, l.index
+	} else if err := l.doc.call(ctx, &anchor, "cursorOf", l.index); err != nil {
 		return "", err
 	}
 	cursor := element{doc: l.doc, ID: anchor.ID}.ref()

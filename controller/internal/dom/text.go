@@ -93,6 +93,11 @@ type textReader struct {
 }
 
 func (r *textReader) read(ctx context.Context, doc *document, options textOptions, nesting int) (string, error) {
+	if pdf, err := doc.readPDF(ctx); err != nil {
+		return "", err
+	} else if pdf != nil {
+		return pdf.Text, nil
+	}
 	var read struct {
 		closedRootCount
 		Text string `json:"text"`
