@@ -29,6 +29,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 	"github.com/sandboxbrowser/sandbox-browser/internal/crlset"
+	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -143,7 +144,7 @@ func (c *Controller) started(where action.Target, took time.Duration) {
 // own credentials, so it can face the public. Off loopback, serve it over TLS.
 func (c *Controller) PublicHandler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/view/", c.sandboxes.ViewerHandler())
+	mux.Handle(viewer.Prefix, viewer.Front(c.findViewer))
 	mux.Handle(node.PathPrefix, c.nodes)
 	return mux
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
@@ -37,7 +38,9 @@ type machine struct{ *Controller }
 
 func (m machine) Profiles(settings *config.Settings) []string { return m.host.Offered(settings) }
 
+func (m machine) Viewer(profile string) (http.Handler, error) { return m.host.Viewer(profile) }
+
 // Do skips routing: the gateway has judged the caller, and a node never passes a call on.
 func (m machine) Do(ctx context.Context, caller action.Caller, request action.Request, folder *files.Folder) (action.Result, error) {
-	return m.run(ctx, &Call{Caller: caller, Request: request, Files: folder, Route: action.Route{Target: action.Host}})
+	return m.run(ctx, &Call{Caller: caller, Request: request, Files: folder, FromGateway: true, Route: action.Route{Target: action.Host}})
 }

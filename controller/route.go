@@ -15,7 +15,7 @@ const sandboxKey = "agents.defaults.sandbox"
 func (c *Controller) route(next Handler) Handler {
 	return func(ctx context.Context, call *Call) (action.Reply, error) {
 		if call.Route.Target == "" {
-			if err := c.chooseRoute(call); err != nil {
+			if err := c.chooseRoute(ctx, call); err != nil {
 				return nil, err
 			}
 		}
@@ -23,7 +23,7 @@ func (c *Controller) route(next Handler) Handler {
 	}
 }
 
-func (c *Controller) chooseRoute(call *Call) error {
+func (c *Controller) chooseRoute(ctx context.Context, call *Call) error {
 	rights, err := rightsOf(call.Settings, call.Caller)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (c *Controller) chooseRoute(call *Call) error {
 		return err
 	}
 	ownProfile := call.Request.Profile == "" || call.Request.Profile == config.DefaultProfile
-	if asked == action.Sandbox || asked == "" && rights.hasSandbox && ownProfile {
+	if asked == action.Sandbox || asked == "" && (rights.hasSandbox && ownProfile || c.showsSandbox(ctx, call, rights)) {
 		return routeToSandbox(call, rights, ownProfile)
 	}
 	// Every way to the host or to a node passes here.

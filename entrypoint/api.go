@@ -8,31 +8,30 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
+	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
-	"github.com/sandboxbrowser/sandbox-browser/vnc"
 )
 
 // api serves the admin port.
 type api struct {
 	token   string
 	state   *adminserver.State
-	control *handoffControl
+	secrets *adminserver.Secrets
 	egress  *egress
 	crls    *crlPipe
 	files   *fileStore
-	// viewer is nil in a sandbox with no screen.
-	viewer *vnc.Viewer
+	// viewer is nil if noVNC is turned off.
+	viewer *viewer.Viewer
 	// refusedSource is the relay's last refused address, or "".
 	refusedSource func() string
 }
 
 var (
-	errNoScreen = adminserver.Errorf(admin.CodeNoScreen, "this sandbox has no screen to show: it is headless, or noVNC is turned off")
+	errNoScreen = adminserver.Errorf(admin.CodeNoScreen, "this sandbox has no viewer: noVNC is turned off")
 	errHandoff  = adminserver.Errorf(admin.CodeHandoff, "a person has control of this sandbox")
 )
 
@@ -48,9 +47,7 @@ func (a *api) handler() http.Handler {
 	guarded.Handle(admin.RouteInventory, adminserver.Answer(a.inventory))
 	guarded.HandleFunc(admin.RouteDownload, a.download)
 	guarded.Handle(admin.RouteDiscard, adminserver.Perform(func(r *http.Request) error { return a.files.discardDownload(fileName(r)) }))
-	guarded.Handle(admin.RouteTicket, adminserver.Answer(a.ticket))
-	guarded.Handle(admin.RouteHandoff, adminserver.Receive(a.handoff))
-	a.control.guard.ledger.Route(guarded)
+	a.secrets.Route(guarded)
 
 	routes := http.NewServeMux()
 	routes.Handle("/", adminserver.RequireToken(a.token, guarded))
@@ -60,7 +57,11 @@ func (a *api) handler() http.Handler {
 		}
 	})
 	if a.viewer != nil {
-		routes.Handle(admin.ViewerPath, http.StripPrefix(strings.TrimSuffix(admin.ViewerPath, "/"), a.viewer))
+		a.viewer.Route(guarded, routes)
+	} else {
+		for _, route := range []string{admin.RouteTicket, admin.RouteHandoff, admin.RouteShow} {
+			guarded.Handle(route, adminserver.Perform(func(*http.Request) error { return errNoScreen }))
+		}
 	}
 	return routes
 }
@@ -81,28 +82,6 @@ func (a *api) refusals(r *http.Request) ([]netpolicy.Refusal, error) {
 		return nil, adminserver.Errorf(admin.CodeInvalid, "after must be a refusal's number, or 0")
 	}
 	return a.egress.Refusals(after), nil
-}
-
-func (a *api) ticket(r *http.Request) (admin.Ticket, error) {
-	if a.viewer == nil {
-		return admin.Ticket{}, errNoScreen
-	}
-	if err := a.state.Use(nil); err != nil {
-		return admin.Ticket{}, err
-	}
-	secret, expires, err := a.viewer.SponsoredTicket(r.URL.Query().Get("sponsor"))
-	if err != nil {
-		return admin.Ticket{}, adminserver.Errorf(admin.CodeBusy, "%v", err)
-	}
-	return admin.Ticket{Secret: secret, ExpiresAt: expires}, nil
-}
-
-func (a *api) handoff(request admin.HandoffRequest) (admin.Status, error) {
-	if a.viewer == nil {
-		return admin.Status{}, errNoScreen
-	}
-	err := a.control.begin(request, false)
-	return a.complete(a.state.Status()), err
 }
 
 func fileName(r *http.Request) string { return r.URL.Query().Get("name") }

@@ -14,17 +14,18 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
-	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
 const (
 	maxTabListBytes = 16 << 20
+	// browserTimeout bounds what is asked of Chromium as a whole.
+	browserTimeout = 15 * time.Second
 	// tabTimeout bounds the wait for one tab, which may be frozen.
 	tabTimeout = 2 * time.Second
 )
 
 // devtools makes the entrypoint's own few CDP calls, straight to Chromium. Nothing
-// stays attached to a page, except during a handoff and to save a lasting profile's cookies.
+// stays attached to a page, except for the viewer and to save a lasting profile's cookies.
 type devtools struct {
 	address netip.AddrPort
 	client  *http.Client
@@ -80,37 +81,6 @@ func (d devtools) tabs(ctx context.Context) ([]tab, error) {
 		return nil, errors.New("no tab is open")
 	}
 	return targets, nil
-}
-
-// frontTab returns the tab that has the keyboard, or else the last one shown.
-func (d devtools) frontTab(ctx context.Context) (tab, error) {
-	tabs, err := d.tabs(ctx)
-	if err != nil {
-		return tab{}, err
-	}
-	// A sign-in popup and its opener are both shown. Few windows ever are.
-	if len(tabs) > 1 {
-		for _, candidate := range tabs[:min(len(tabs), 4)] {
-			if d.hasFocus(ctx, candidate) {
-				return candidate, nil
-			}
-		}
-	}
-	return tabs[0], nil
-}
-
-// hasFocus asks in a world of its own. A page could redefine the answer in its own.
-func (d devtools) hasFocus(ctx context.Context, t tab) bool {
-	ctx, cancel := context.WithTimeout(ctx, tabTimeout)
-	defer cancel()
-	conn, err := dial(ctx, t.Socket)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	var focused bool
-	world, err := secret.OpenWorld(ctx, conn, "", t.ID)
-	return err == nil && world.Call(ctx, &focused, "function () { return document.hasFocus() }", nil) == nil && focused
 }
 
 func (d devtools) closeBrowser(ctx context.Context) error {

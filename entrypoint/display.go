@@ -91,7 +91,7 @@ func onCreation(dir string, created func()) (stop func()) {
 
 // openScreen starts an x11vnc that serves one connection, and listens on no
 // port. So VNC costs nothing until somebody watches, and nothing after.
-func openScreen(children *supervisor, log *slog.Logger, flags ...string) (net.Conn, error) {
+func openScreen(children *supervisor, log *slog.Logger) (net.Conn, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("connect to x11vnc: %w", err)
@@ -103,7 +103,7 @@ func openScreen(children *supervisor, log *slog.Logger, flags ...string) (net.Co
 	if err != nil {
 		return nil, fmt.Errorf("connect to x11vnc: %w", err)
 	}
-	server, err := children.start(command{path: "x11vnc", stdio: theirs, args: append([]string{
+	server, err := children.start(command{path: "x11vnc", stdio: theirs, args: []string{
 		"-inetd", "-display", displayName, "-desktop", "sandbox-browser", "-nopw", "-norc", "-quiet",
 		"-rfbport", "0", "-noipv6", "-nolookup", "-noremote", "-nocmds",
 		// These guess at a window manager's moves, and there is none.
@@ -111,7 +111,7 @@ func openScreen(children *supervisor, log *slog.Logger, flags ...string) (net.Co
 		// Shared memory would outlive a kill.
 		"-noshm",
 		"-xkb", "-wait", "10", "-defer", "10",
-	}, flags...)})
+	}})
 	if err != nil {
 		conn.Close()
 		return nil, err

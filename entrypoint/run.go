@@ -32,7 +32,7 @@ type container struct {
 	state    *adminserver.State
 	files    *fileStore
 	crls     *crlPipe
-	guard    *secretGuard
+	secrets  *adminserver.Secrets
 	// ready is closed when Chromium has answered on CDP.
 	ready chan struct{}
 	// cancel takes the first exitReason, and ignores the rest.
@@ -80,7 +80,7 @@ func Run(log *slog.Logger) int {
 		state: adminserver.NewState(admin.Status{Headless: s.headless, ChromiumSandbox: !s.noSandbox, Persistent: s.profileVolume != "", DownloadDir: files.downloadDir}),
 		files: files, ready: make(chan struct{}), cancel: cancel,
 	}
-	c.guard = newSecretGuard(c.tools, s.profileVolume, log)
+	c.secrets = &adminserver.Secrets{Dir: s.profileVolume}
 	c.crls = newCRLPipe(c.state, log)
 	go func() {
 		sig := (<-signals).(syscall.Signal)
@@ -141,7 +141,7 @@ func (c *container) start(ctx context.Context) (err error) {
 	}
 	userDataDir, err := openProfile(deadline, s, c.log)
 	if err == nil {
-		err = c.guard.ledger.Load()
+		err = c.secrets.Load()
 	}
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -15,6 +16,9 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/cdpproxy"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
+	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 	"github.com/sandboxbrowser/sandbox-browser/vnc"
 )
 
@@ -55,11 +59,11 @@ func (c *container) serveRelay(ctx context.Context) error {
 }
 
 // screen holds a viewer back until there is something to see.
-func (c *container) screen(ctx context.Context, flags ...string) vnc.Screen {
+func (c *container) screen(ctx context.Context) vnc.Screen {
 	return func() (net.Conn, error) {
 		select {
 		case <-c.ready:
-			return openScreen(c.children, c.log, flags...)
+			return openScreen(c.children, c.log)
 		case <-ctx.Done():
 			return nil, errors.New("the sandbox is stopping")
 		}
@@ -97,12 +101,10 @@ func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err e
 	go c.trackDownloads(ctx)
 	a := &api{
 		token: c.settings.adminToken, state: c.state, files: c.files, crls: c.crls, egress: newEgress(c.settings, c.state),
-		control:       &handoffControl{state: c.state, tools: c.tools, guard: c.guard, suspendRelay: c.suspendRelay, saveLogins: c.saveLogins},
-		refusedSource: c.refusedSource,
+		secrets: c.secrets, refusedSource: c.refusedSource,
 	}
-	if c.settings.hasScreen {
-		// What a person selects or copies is not sent to those who watch.
-		a.viewer = vnc.NewViewer(c.screen(ctx, "-nosel"), a.control, os.DirFS(noVNCDir), c.log)
+	if c.settings.hasViewer {
+		a.viewer = c.newViewer(ctx)
 	}
 	_, err = c.serve(ctx, anyAddress, c.settings.adminPort, func(ctx context.Context, listener net.Listener) error {
 		return serveHTTP(ctx, listener, a.handler(), c.log)
@@ -120,6 +122,17 @@ func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err e
 	return c.serve(ctx, loopback, c.settings.proxyPort(), func(ctx context.Context, listener net.Listener) error {
 		defer context.AfterFunc(ctx, func() { a.egress.Close() })()
 		return a.egress.Serve(listener)
+	})
+}
+
+func (c *container) newViewer(ctx context.Context) *viewer.Viewer {
+	return viewer.New(ctx, viewer.Options{
+		State: c.state, Secrets: c.secrets, Suspend: c.suspendRelay, SaveLogins: c.saveLogins, Log: c.log,
+		Dial: func(ctx context.Context) (*cdp.Conn, error) { return cdp.Dial(ctx, cdp.Endpoint{URL: c.tools.url()}) },
+		Stage: func(holder staging.Holder, name string, size int64, content io.Reader) (string, error) {
+			file, err := c.files.upload(holder, name, size, content)
+			return file.Path, err
+		},
 	})
 }
 

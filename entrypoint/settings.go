@@ -27,8 +27,8 @@ type settings struct {
 	cdpToken     string
 	cdpSources   netpolicy.Sources
 	headless     bool
-	// hasScreen is false when headless, or when noVNC is turned off.
-	hasScreen bool
+	// hasViewer is false when noVNC is turned off.
+	hasViewer bool
 	// vncPassword is empty when a random one is to be made.
 	vncPassword string
 	noSandbox   bool
@@ -58,7 +58,7 @@ func (s settings) managed() bool { return s.adminToken != "" }
 // servesPasswordVNC is false in our own sandboxes unless a password is given:
 // tickets serve their viewers, and these ports would be a weaker way in.
 func (s settings) servesPasswordVNC() bool {
-	return s.hasScreen && (!s.managed() || s.vncPassword != "")
+	return s.hasViewer && !s.headless && (!s.managed() || s.vncPassword != "")
 }
 
 func (s settings) chromiumAddress() netip.AddrPort {
@@ -86,7 +86,7 @@ func readSettings(getenv func(string) string) (settings, error) {
 		startTimeout:      time.Duration(env.number(admin.EnvStartTimeout, 12000, 1, math.MaxInt32)) * time.Millisecond,
 		cdpToken:          env.text(admin.EnvCDPToken),
 		headless:          env.boolean(admin.EnvHeadless, false),
-		hasScreen:         env.boolean(admin.EnvEnableNoVNC, true),
+		hasViewer:         env.boolean(admin.EnvEnableNoVNC, true),
 		vncPassword:       getenv(admin.EnvNoVNCPassword),
 		noSandbox:         env.boolean(admin.EnvNoSandbox, false),
 		disableGPU:        env.boolean(admin.EnvDisableGraphics, true),
@@ -99,7 +99,6 @@ func readSettings(getenv func(string) string) (settings, error) {
 		unclaimedTimeout:  time.Duration(env.number(admin.EnvUnclaimedTimeout, 0, 0, math.MaxInt32)) * time.Millisecond,
 	}
 	s.disableWebGL = s.disableGPU && env.text(admin.EnvDisableGraphics) != ""
-	s.hasScreen = s.hasScreen && !s.headless
 	switch s.cdpPort {
 	case badNumber:
 		s.chromiumPort = badNumber

@@ -25,8 +25,7 @@ const (
 // the client.
 type verifier func(challenge, response []byte) error
 
-// handshakeAsServer plays the server up to the client's ClientInit message. With a nil
-// verifier it asks for no password.
+// handshakeAsServer plays the server up to the client's ClientInit message.
 func handshakeAsServer(client io.ReadWriter, verify verifier) error {
 	reply, err := exchange(client, []byte(version38), len(version38))
 	if err != nil {
@@ -36,35 +35,26 @@ func handshakeAsServer(client io.ReadWriter, verify verifier) error {
 		return errors.New("the client does not speak RFB")
 	}
 	version := string(reply)
-	security := byte(securityNone)
-	if verify != nil {
-		security = securityPassword
-	}
 	if version == version37 || version == version38 {
-		choice, err := exchange(client, []byte{1, security}, 1)
+		choice, err := exchange(client, []byte{1, securityPassword}, 1)
 		if err != nil {
 			return err
 		}
-		if choice[0] != security {
+		if choice[0] != securityPassword {
 			return errors.New("the client chose a security type that was not offered")
 		}
-	} else if _, err := client.Write([]byte{0, 0, 0, security}); err != nil {
+	} else if _, err := client.Write([]byte{0, 0, 0, securityPassword}); err != nil {
 		// Every other version is to be taken for 3.3, where the server chooses.
 		return err
 	}
 
-	var refusal error
-	if verify != nil {
-		challenge := make([]byte, 16)
-		_, _ = rand.Read(challenge)
-		response, err := exchange(client, challenge, len(challenge))
-		if err != nil {
-			return err
-		}
-		refusal = verify(challenge, response)
-	} else if version != version38 {
-		return nil
+	challenge := make([]byte, 16)
+	_, _ = rand.Read(challenge)
+	response, err := exchange(client, challenge, len(challenge))
+	if err != nil {
+		return err
 	}
+	refusal := verify(challenge, response)
 	result := []byte{0, 0, 0, 0}
 	if refusal != nil {
 		result[3] = 1

@@ -1,11 +1,7 @@
-// Package vnc shows a screen to people.
+// Package vnc is the container contract's pair of ports: VNC with a password, and noVNC's files and WebSocket.
 //
-// Server is the container contract's pair of ports: VNC with a password, and
-// noVNC's files and WebSocket. Viewer is the page that a one-time ticket opens,
-// which needs no password and passes input on only while its person has control.
-//
-// Both do the RFB handshake themselves, so a VNC server is started
-// only for a client that has been admitted, and never learns a secret.
+// It does the RFB handshake itself, so a VNC server is started only for a client that has been admitted, and never
+// learns a secret.
 package vnc
 
 import (
@@ -20,7 +16,7 @@ import (
 )
 
 const (
-	// maxScreens bounds the admitted clients of one Server or Viewer.
+	// maxScreens bounds the admitted clients of one Server.
 	maxScreens = 8
 	// handshakeTimeout leaves a person time to type a password.
 	handshakeTimeout = 2 * time.Minute
@@ -38,8 +34,7 @@ var errTooManyScreens = errors.New("too many screens are open on this sandbox; c
 type Screen func() (net.Conn, error)
 
 // bridge joins a client that has finished its handshake to a new screen until either ends.
-// forward takes the client's messages to the screen.
-func (open Screen) bridge(client net.Conn, forward func(screen io.Writer, client io.Reader) error) error {
+func (open Screen) bridge(client net.Conn) error {
 	screen, err := open()
 	if err != nil {
 		return err
@@ -55,7 +50,7 @@ func (open Screen) bridge(client net.Conn, forward func(screen io.Writer, client
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_ = forward(screen, client)
+		_, _ = io.Copy(screen, client)
 		// A server that fails to write stops reading, and would miss the release
 		// of a key. So its input is closed, and its output drained.
 		_ = screen.SetDeadline(time.Now().Add(drainTimeout))
@@ -72,7 +67,7 @@ func (open Screen) bridge(client net.Conn, forward func(screen io.Writer, client
 
 // serveWebSocket upgrades a request and gives serve the stream of its messages.
 //
-// It admits any Origin. Neither Server nor Viewer has a cookie or other credential that a
+// It admits any Origin. A Server has no cookie or other credential that a
 // browser would send by itself, and a reverse proxy may have changed the Host.
 func serveWebSocket(w http.ResponseWriter, r *http.Request, serve func(net.Conn)) {
 	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"binary"}, InsecureSkipVerify: true})

@@ -3,7 +3,6 @@ package vnc
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -100,11 +99,7 @@ func (s *Server) serveClient(client net.Conn) {
 	if err != nil {
 		return
 	}
-	err = s.screen.bridge(client, func(screen io.Writer, client io.Reader) error {
-		_, err := io.Copy(screen, client)
-		return err
-	})
-	if err != nil {
+	if err := s.screen.bridge(client); err != nil {
 		s.log.Error("cannot show the screen", "error", err)
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -34,8 +32,6 @@ func TestGreetsEachVersion(t *testing.T) {
 		before, after string
 		admitted      bool
 	}{
-		"3.8 with no password":  {version38 + "\x01", nil, "\x01\x01", "\x00\x00\x00\x00", true},
-		"3.7 with no password":  {version37 + "\x01", nil, "\x01\x01", "", true},
 		"3.8":                   {version38 + "\x02" + response, accept, "\x01\x02", "\x00\x00\x00\x00", true},
 		"3.3":                   {"RFB 003.003\n" + response, accept, "\x00\x00\x00\x02", "\x00\x00\x00\x00", true},
 		"3.8 refused":           {version38 + "\x02" + response, refuse, "\x01\x02", "\x00\x00\x00\x01\x00\x00\x00\x02no", false},
@@ -71,124 +67,6 @@ func TestWrongPasswordsAreRationed(t *testing.T) {
 		time.Sleep(time.Second)
 		if err := server.verify(challenge, response); err != nil {
 			t.Errorf("a second later: %v", err)
-		}
-	})
-}
-
-func TestTicketWorksOnceWithinAMinute(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		viewer := NewViewer(nil, nil, fstest.MapFS{}, slog.New(slog.DiscardHandler))
-		want := func(what, method, ticket string, status int) {
-			t.Helper()
-			answer := httptest.NewRecorder()
-			viewer.ServeHTTP(answer, httptest.NewRequest(method, "/session", strings.NewReader(`{"ticket":"`+ticket+`"}`)))
-			if answer.Code != status {
-				t.Errorf("%s: status %d, want %d", what, answer.Code, status)
-			}
-		}
-		first, _, _ := viewer.Ticket()
-		second, _, _ := viewer.Ticket()
-		time.Sleep(59 * time.Second)
-		want("no ticket", http.MethodPost, "", http.StatusGone)
-		want("a wrong one", http.MethodPost, first[1:], http.StatusGone)
-		want("a fetch", http.MethodGet, first, http.StatusMethodNotAllowed)
-		want("the first use", http.MethodPost, first, http.StatusOK)
-		want("the second use", http.MethodPost, first, http.StatusGone)
-		time.Sleep(time.Second)
-		want("after a minute", http.MethodPost, second, http.StatusGone)
-	})
-}
-
-func TestSecretsLastWhileRenewedAndAreBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		set := newSecrets(time.Minute)
-		kept, _, _ := set.issue("")
-		var idle string
-		for range maxSecrets - 1 {
-			idle, _, _ = set.issue("")
-		}
-		if _, _, err := set.issue(""); err == nil {
-			t.Error("there is no limit")
-		}
-		time.Sleep(40 * time.Second)
-		set.renew("", kept)
-		time.Sleep(40 * time.Second)
-		if _, _, err := set.issue(""); err != nil || !set.renew("", kept) || set.renew("", idle) {
-			t.Errorf("after a lifetime: error %v, renewed one live %v, idle one live %v", err, set.renew("", kept), set.renew("", idle))
-		}
-	})
-}
-
-const (
-	update    = "\x03\x01\x00\x00\x00\x00\x05\x00\x03\x20"
-	encodings = "\x02\x00\x00\x02\x04\x01\x00\x00\x00\x00\x00\x61"
-	keyDown   = "\x04\x01\x00\x00\x00\x00\x00\x61"
-	keyUp     = "\x04\x00\x00\x00\x00\x00\x00\x61"
-	mouseDown = "\x05\x01\x00\x10\x00\x20"
-	mouseUp   = "\x05\x00\x00\x10\x00\x20"
-	clipboard = "\x06\x00\x00\x00\x00\x00\x00\x02hi"
-	extended  = "\x06\x00\x00\x00\xff\xff\xff\xfc\x01\x00\x00\x01"
-	resize    = "\xfb\x00\x00\x10\x00\x10\x00\x00"
-)
-
-// filtered returns what reaches the screen when the person has control for
-// their first allowed inputs.
-func filtered(messages string, allowed int) string {
-	var screen strings.Builder
-	filter := &inputFilter{screen: &screen, hasControl: func() bool { allowed--; return allowed >= 0 },
-		mayType: func() bool { return true }, beforeMove: func() {}}
-	_ = filter.forward(strings.NewReader("\x00" + messages))
-	return screen.String()
-}
-
-func TestInputPassesOnlyWithControl(t *testing.T) {
-	for name, tc := range map[string]struct {
-		messages string
-		allowed  int
-		want     string
-	}{
-		"watching":               {encodings + keyDown + mouseDown + clipboard + extended + update, 0, encodings + update},
-		"in control":             {keyDown + keyUp + clipboard + mouseDown + mouseUp, 9, keyDown + keyUp + mouseDown + mouseUp},
-		"control ends mid-press": {keyDown + mouseDown + keyDown + update, 2, keyDown + mouseDown + keyUp + mouseUp + update},
-		"leaving mid-press":      {keyDown + keyDown, 9, keyDown + keyDown + keyUp},
-		"an unknown message":     {update + resize + update, 9, update},
-		"half a message":         {update + encodings[:7], 9, update},
-		"a huge clipboard":       {"\x06\x00\x00\x00\x80\x00\x00\x00" + update, 9, ""},
-	} {
-		if got := filtered(tc.messages, tc.allowed); got != "\x01"+tc.want {
-			t.Errorf("%s: the screen got %q, want %q after the shared flag", name, got, tc.want)
-		}
-	}
-}
-
-func TestOnlyTextIsHeldBack(t *testing.T) {
-	const tabDown, keypadOneDown = "\x04\x01\x00\x00\x00\x00\xff\x09", "\x04\x01\x00\x00\x00\x00\xff\xb1"
-	var screen strings.Builder
-	filter := &inputFilter{
-		screen: &screen, hasControl: func() bool { return true }, mayType: func() bool { return false },
-		beforeMove: func() { screen.WriteString("look") },
-	}
-	_ = filter.forward(strings.NewReader("\x00" + keyDown + keypadOneDown + mouseDown + mouseDown + mouseUp + tabDown))
-	if want := "\x01look" + mouseDown + mouseDown + mouseUp + "look" + tabDown; !strings.HasPrefix(screen.String(), want) {
-		t.Errorf("the screen got %q, want %q", &screen, want)
-	}
-}
-
-// FuzzWatcherSendsNoInput reads the filter's output as a VNC server would.
-func FuzzWatcherSendsNoInput(f *testing.F) {
-	f.Add(encodings + keyDown + mouseDown + clipboard + extended + update + resize)
-	f.Fuzz(func(t *testing.T, messages string) {
-		for rest := filtered(messages, 0)[1:]; rest != ""; {
-			switch rest[0] {
-			case 0:
-				rest = rest[20:]
-			case 2:
-				rest = rest[4+4*(int(rest[2])<<8|int(rest[3])):]
-			case 3:
-				rest = rest[10:]
-			default:
-				t.Fatalf("message %d reached the screen", rest[0])
-			}
 		}
 	})
 }

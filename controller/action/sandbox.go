@@ -10,14 +10,14 @@ import (
 var personal = TimeoutBounds{DefaultMs: 120_000, MaxMs: 3_600_000}
 
 var sandboxSpecs = []*Spec{
-	declare[View](Spec{Name: "view", Help: "Get a one-time link for a person to watch the sandbox", Tool: "view", HTTP: "POST /view", CLI: "view", Scope: ScopeBrowser, Target: Sandbox}),
-	declare[Handoff](Spec{Name: "handoff", Help: "Give a person control of the sandbox, or wait to get it back", Tool: "handoff", HTTP: "POST /handoff", CLI: "handoff", Example: "--reason 'Please sign in'", Scope: ScopeBrowser, Timeout: personal, Target: Sandbox}),
+	declare[View](Spec{Name: "view", Help: "Get a one-time link for a person to watch the browser", Tool: "view", HTTP: "POST /view", CLI: "view", Scope: ScopeBrowser}),
+	declare[Handoff](Spec{Name: "handoff", Help: "Give a person control of the browser, or wait to get it back", Tool: "handoff", HTTP: "POST /handoff", CLI: "handoff", Example: "--reason 'Please sign in'", Scope: ScopeBrowser, Timeout: personal}),
 	declare[ListSandboxes](Spec{Name: "listSandboxes", Help: "List the sandboxes", HTTP: "GET /sandboxes", CLI: "sandbox list", Scope: ScopeBrowser, Timeout: waiting, Target: Sandbox, readOnly: true, OperatorOnly: true}),
 	declare[RemoveSandbox](Spec{Name: "removeSandbox", Help: "Remove a sandbox", HTTP: "POST /sandboxes/remove", CLI: "sandbox rm [name]", Example: "--data", Scope: ScopeBrowser, Timeout: transfer, Target: Sandbox, OperatorOnly: true}),
 	declare[PruneSandboxes](Spec{Name: "pruneSandboxes", Help: "Remove dead, idle and old sandboxes", HTTP: "POST /sandboxes/prune", CLI: "sandbox prune", Scope: ScopeBrowser, Timeout: transfer, Target: Sandbox, OperatorOnly: true}),
 }
 
-// View makes a link to the caller's sandbox.
+// View makes a link to the caller's browser.
 type View struct{ Returns[*ViewReply] }
 
 // Handoff gives control to a person.
@@ -51,7 +51,7 @@ func (r *ViewReply) describe(p *prose) {
 	p.say("%s\nThis link works once, until %s.", r.Link, r.ExpiresAt.Format(time.RFC3339))
 }
 
-// Control says who may drive a sandbox.
+// Control says who may drive a browser.
 type Control string
 
 // The holders of control.
@@ -76,7 +76,7 @@ type HandoffReply struct {
 func (r *HandoffReply) describe(p *prose) {
 	switch {
 	case r.Control == ControlPerson:
-		p.say("The person has control. If they are not watching yet, pass this link on. It works once, until %s:", r.ExpiresAt.Format(time.RFC3339))
+		p.say("The person has control. If they are not watching yet, pass this link on. It works in one browser, until %s:", r.ExpiresAt.Format(time.RFC3339))
 		p.say("%s\nThen use handoff with wait=true.", r.Link)
 	case r.TimedOut:
 		p.say("The handoff timed out, so the person may not have finished. The agent has control.")

@@ -116,9 +116,15 @@ func (c *Client) SponsoredTicket(ctx context.Context, sponsor string) (Ticket, e
 }
 
 // Handoff gives control to whoever watches, now or later, and closes every CDP
-// connection. If a person has control already, that handoff goes on unchanged.
+// connection. If a person has control already, that handoff goes on, with this reason.
 func (c *Client) Handoff(ctx context.Context, request HandoffRequest) (Status, error) {
 	return call[Status](ctx, c, RouteHandoff, nil, request)
+}
+
+// Show has the viewer show a tab, unless a person has control.
+func (c *Client) Show(ctx context.Context, targetID string) error {
+	_, err := call[struct{}](ctx, c, RouteShow, nil, Show{targetID})
+	return err
 }
 
 // call sends a message as JSON, unless it is a reader.

@@ -23,6 +23,7 @@ const (
 	RouteDiscard  = "DELETE /v1/downloads"
 	RouteTicket   = "POST /v1/tickets"
 	RouteHandoff  = "POST /v1/handoff"
+	RouteShow     = "POST /v1/show"
 	RouteRecord   = "GET /v1/record"
 	RouteChange   = "PATCH /v1/record"
 )
@@ -48,7 +49,7 @@ type Status struct {
 	// tabs, the claim and the policy are gone.
 	BootID string `json:"bootId"`
 	// Revision grows with each change that Watch reports: to Ready, Claim,
-	// Retired, PolicyID, Handoff, Viewers, RecordRevision, or LastRefusal by a denial.
+	// Retired, PolicyID, Handoff, Viewers, Linked, RecordRevision, or LastRefusal by a denial.
 	Revision  uint64    `json:"revision"`
 	Version   string    `json:"version"`
 	StartedAt time.Time `json:"startedAt"`
@@ -89,6 +90,8 @@ type Status struct {
 
 	// Viewers counts the screens that are connected.
 	Viewers int `json:"viewers"`
+	// Linked is set once a link has been given out, so that someone may come to watch.
+	Linked bool `json:"linked,omitempty"`
 	// Handoff is the current or latest one, and nil if there has been none.
 	Handoff *Handoff `json:"handoff,omitempty"`
 }
@@ -141,9 +144,14 @@ type Ticket struct {
 }
 
 // Link returns the address to give to a person. base is the public URL, with no
-// final slash, at which Client.Viewer is served. The secret is in the fragment,
+// final slash, at which its viewer is served. The secret is in the fragment,
 // which no preview fetch, proxy log or Referer header carries.
 func (t Ticket) Link(base string) string { return base + "/#" + t.Secret }
+
+// Show names the tab that the agent drives, for those who watch.
+type Show struct {
+	TargetID string `json:"targetId"`
+}
 
 // HandoffRequest gives control to a person.
 type HandoffRequest struct {
@@ -151,6 +159,8 @@ type HandoffRequest struct {
 	Reason string `json:"reason"`
 	// Timeout is how long the person may give no input. Zero means the claim's.
 	Timeout time.Duration `json:"timeoutNs,omitempty"`
+	// OnlyReason is for a handoff that is under way. If that has ended meanwhile, no other begins.
+	OnlyReason bool `json:"onlyReason,omitempty"`
 }
 
 // Handoff is a time during which a person has control. Meanwhile the relay has
@@ -197,7 +207,7 @@ const (
 	CodeInUse Code = "in-use"
 	// CodeHandoff: a person has control.
 	CodeHandoff Code = "handoff"
-	// CodeNoScreen: the sandbox is headless, or its viewer is off.
+	// CodeNoScreen: the sandbox's viewer is off.
 	CodeNoScreen Code = "no-screen"
 	CodeTooLarge Code = "too-large"
 	CodeDiskFull Code = "disk-full"

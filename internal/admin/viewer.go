@@ -1,18 +1,28 @@
 package admin
 
 import (
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"path"
+	"slices"
 )
 
 // SponsorHeader goes with each request to the viewer, and must be the sponsor that
 // its ticket was made for. Whoever serves [Client.Viewer] sets it.
 const SponsorHeader = "X-Viewer-Sponsor"
 
+// TroubleHeader tells the viewer's page that a failure is the service's own answer, and not that of a proxy before it.
+const TroubleHeader = "X-Viewer-Trouble"
+
+// RefuseAsSilent tells the viewer's page that its browser cannot be reached for now.
+func RefuseAsSilent(w http.ResponseWriter) {
+	w.Header().Set(TroubleHeader, "silent")
+	http.Error(w, "The browser does not answer.", http.StatusBadGateway)
+}
+
 // Viewer returns a handler that passes a person's requests, WebSockets included,
-// to the sandbox's viewer. Serve it at a path that ends in a slash, with that
-// prefix stripped. It never sends the admin token, so it reaches nothing else.
+// to the browser's viewer. Give it paths with their prefix stripped. It never sends the admin token, so it reaches nothing else.
 func (c *Client) Viewer() http.Handler {
 	return &httputil.ReverseProxy{
 		Transport: c.transport,
@@ -24,13 +34,12 @@ func (c *Client) Viewer() http.Handler {
 			r.Out.Header.Del("Cookie")
 		},
 		ModifyResponse: func(response *http.Response) error {
-			response.Header.Del("Set-Cookie")
-			// A worker could otherwise claim the other sandboxes' viewers.
-			response.Header.Del("Service-Worker-Allowed")
+			// Whatever else a sandbox or a node sent would count for the whole public address.
+			maps.DeleteFunc(response.Header, func(name string, _ []string) bool { return !slices.Contains(viewerHeaders, name) })
 			return nil
 		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-			http.Error(w, "This sandbox has stopped. Ask the agent for a new link.", http.StatusBadGateway)
-		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { RefuseAsSilent(w) },
 	}
 }
+
+var viewerHeaders = []string{"Content-Length", "Connection", "Upgrade", "Sec-Websocket-Accept", "Sec-Websocket-Protocol", TroubleHeader}

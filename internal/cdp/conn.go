@@ -27,6 +27,10 @@ const (
 	// DefaultTimeout is the deadline of a call whose context has none.
 	DefaultTimeout = 30 * time.Second
 
+	// ScreencastFrame is the one event that is never abridged. Its size is for the caller to choose, and not for a page.
+	ScreencastFrame = "Page.screencastFrame"
+	maxFrameBytes   = 64 << 20
+
 	maxQueuedCommands = 8192
 	writeTimeout      = time.Minute
 )
@@ -241,7 +245,9 @@ func (c *Conn) readOne(m *message) error {
 		return err
 	}
 	data, err := io.ReadAll(io.LimitReader(stream, MaxEventText))
-	if err == nil && len(data) == MaxEventText {
+	if err == nil && len(data) == MaxEventText && bytes.HasPrefix(data, []byte(`{"method":"`+ScreencastFrame+`"`)) {
+		data, err = io.ReadAll(io.MultiReader(bytes.NewReader(data), io.LimitReader(stream, maxFrameBytes)))
+	} else if err == nil && len(data) == MaxEventText {
 		data, m.ID, err = abridge(io.MultiReader(bytes.NewReader(data), stream), c.wantsWhole)
 	}
 	if errors.Is(err, errTooLarge) {

@@ -5,6 +5,7 @@ package staging
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -112,6 +113,27 @@ func NewUploadDir(dir string, holder Holder) (string, error) {
 		return "", fmt.Errorf("%.80q does not name tabs", holder)
 	}
 	return os.MkdirTemp(dir, "upload-"+string(holder)+"-")
+}
+
+// Upload stores a copy under parent, and returns its path.
+func Upload(parent string, holder Holder, name string, content io.Reader) (string, error) {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	dir, err := NewUploadDir(parent, holder)
+	if err != nil {
+		return "", err
+	}
+	file, err := os.Create(filepath.Join(dir, filepath.Base(name)))
+	if err == nil {
+		_, err = io.Copy(file, content)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return "", errors.Join(err, os.RemoveAll(dir))
+	}
+	TrimUploads(parent, file.Name())
+	return file.Name(), nil
 }
 
 func uploadDirs(dir string) map[Holder][]string {

@@ -3,8 +3,9 @@
 package faces
 
 import (
+	"context"
+	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -191,7 +192,7 @@ func TestRevokingATokenEndsItsViews(t *testing.T) {
 		return base, decode[struct{ Session string }](t, api{t, base, ""}.expect(200, "POST /session", fmt.Sprintf(`{"ticket": %q}`, ticket))).Session
 	}
 	connect := func(base, session string) (*websocket.Conn, int) {
-		screen, response, err := websocket.Dial(t.Context(), base+"/screen", &websocket.DialOptions{Subprotocols: []string{"binary", "session." + session}})
+		screen, response, err := websocket.Dial(t.Context(), base+"/screen", &websocket.DialOptions{Subprotocols: []string{"viewer", "session." + session}})
 		if response == nil {
 			t.Fatal(err)
 		}
@@ -206,20 +207,21 @@ func TestRevokingATokenEndsItsViews(t *testing.T) {
 	if status != http.StatusSwitchingProtocols {
 		t.Fatalf("the holder's screen gave %d", status)
 	}
-	stream := websocket.NetConn(t.Context(), screen, websocket.MessageBinary)
-	// The client's side of VNC's greeting: version, no password, shared. After it the server sets no deadline.
-	if _, err := io.WriteString(stream, "RFB 003.008\n\x01\x01"); err != nil {
-		t.Fatal(err)
+	hear := func(ctx context.Context) error {
+		_, _, err := screen.Read(ctx)
+		return cmp.Or(err, screen.Write(ctx, websocket.MessageText, []byte(`{"type": "pong"}`)))
 	}
-	const greetingAndScreenSize = 12 + 2 + 4 + 4
-	if _, err := io.ReadFull(stream, make([]byte, greetingAndScreenSize)); err != nil {
+	screen.SetReadLimit(-1)
+	if err := cmp.Or(screen.Write(t.Context(), websocket.MessageText, []byte(`{"type": "hello"}`)), hear(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 
 	u.Run("token", "revoke", made.ID)
-	limit := time.Now().Add(time.Minute)
-	_ = stream.SetReadDeadline(limit)
-	if _, _ = io.Copy(io.Discard, stream); !time.Now().Before(limit) {
+	limit, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for hear(limit) == nil {
+	}
+	if limit.Err() != nil {
 		t.Error("the holder's screen stayed open")
 	}
 	for _, base := range []string{holders, operators} {

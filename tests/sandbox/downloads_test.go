@@ -85,7 +85,7 @@ func TestWhatAPersonDownloadsGoesToTheAgentThatAsked(t *testing.T) {
 
 	person := w.NewPerson()
 	person.Open(flow.Reply[action.HandoffReply](asker, action.Handoff{Reason: "Get the statement"}).Link, "You have control")
-	person.Do(action.Click{Selector: "#screen canvas"})
+	person.ClickScreen()
 	<-d.asked
 	person.Do(action.Click{Selector: "#hand-back"})
 	person.Do(action.Wait{Text: "Watching the agent"})

@@ -3,43 +3,43 @@
 package sandbox_test
 
 import (
-	"bytes"
-	"encoding/binary"
 	"encoding/json"
-	"io"
-	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
 
+	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
-	"github.com/sandboxbrowser/sandbox-browser/vnc"
 )
 
-// X's names for keys.
 const (
-	keyBackspace = "\uff08"
-	keyTab       = "\uff09"
-	keyEnter     = "\uff0d"
-	keyControl   = 0xffe3
+	keyBackspace = "\b"
+	keyTab       = "\t"
+	keyEnter     = "\r"
 )
 
 // hands use a viewer as its page does, with no browser of their own: faster than a flow.Person, and than any person.
 type hands struct {
 	t             *testing.T
 	base, session string
-	screen        net.Conn
+	socket        *websocket.Conn
+	state         atomic.Pointer[viewer.State]
+	answered      string
 }
 
 func newHands(t *testing.T, link string) *hands {
 	t.Helper()
 	base, ticket, _ := strings.Cut(link, "#")
-	h := &hands{t: t, base: base}
+	response, err := http.Post(base+"session", "application/json", strings.NewReader(`{"ticket":"`+ticket+`"}`))
+	must(t, err)
+	defer response.Body.Close()
 	var opened struct{ Session string }
-	must(t, json.Unmarshal([]byte(h.call(http.MethodPost, "session", `{"ticket":"`+ticket+`"}`, http.StatusOK)), &opened))
-	h.session = opened.Session
+	must(t, json.NewDecoder(response.Body).Decode(&opened))
+	h := &hands{t: t, session: opened.Session}
 	h.connect(base)
 	return h
 }
@@ -47,78 +47,77 @@ func newHands(t *testing.T, link string) *hands {
 // connect opens the screen, through any controller.
 func (h *hands) connect(base string) {
 	h.t.Helper()
-	socket, _, err := websocket.Dial(h.t.Context(), base+"screen", &websocket.DialOptions{Subprotocols: []string{"binary", "session." + h.session}})
+	socket, _, err := websocket.Dial(h.t.Context(), base+"screen", &websocket.DialOptions{Subprotocols: []string{"viewer", "session." + h.session}})
 	must(h.t, err)
 	h.t.Cleanup(func() { _ = socket.CloseNow() })
-	h.base, h.screen = base, websocket.NetConn(h.t.Context(), socket, websocket.MessageBinary)
-	for _, step := range []struct {
-		hear int
-		say  string
-	}{{12, "RFB 003.008\n"}, {2, "\x01"}, {4, "\x01"}, {24, ""}} {
-		_, err := io.ReadFull(h.screen, make([]byte, step.hear))
-		must(h.t, err)
-		h.send([]byte(step.say))
-	}
-	go func(screen net.Conn) { _, _ = io.Copy(io.Discard, screen) }(h.screen)
+	socket.SetReadLimit(-1)
+	h.base, h.socket = base, socket
+	h.state.Store(&viewer.State{})
+	h.send(viewer.Input{Type: "hello", Page: "hands", JustOpened: true, Screen: viewer.Screen{Width: 1280, Height: 800}})
+	go func() {
+		for {
+			var output viewer.Output
+			if _, data, err := socket.Read(h.t.Context()); err != nil {
+				return
+			} else if json.Unmarshal(data, &output) == nil && output.State != nil {
+				h.state.Store(output.State)
+			} else {
+				_ = wsjson.Write(h.t.Context(), socket, viewer.Input{Type: "pong"}) // The next read fails too.
+			}
+		}
+	}()
+	h.await("the person has control", func(s *viewer.State) bool { return s.Control == "you" })
 }
 
-func (h *hands) send(message []byte) {
+func (h *hands) await(what string, holds func(*viewer.State) bool) (state *viewer.State) {
 	h.t.Helper()
-	_, err := io.Copy(h.screen, bytes.NewReader(message))
-	must(h.t, err)
+	testbed.Eventually(h.t, what, func() bool {
+		state = h.state.Load()
+		return holds(state)
+	})
+	return state
 }
 
-func (h *hands) call(method, path, body string, want int) string {
+func (h *hands) send(in viewer.Input) {
 	h.t.Helper()
-	request, err := http.NewRequestWithContext(h.t.Context(), method, h.base+path, strings.NewReader(body))
-	must(h.t, err)
-	request.Header.Set("X-Viewer-Session", h.session)
-	response, err := http.DefaultClient.Do(request)
-	must(h.t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != want {
-		h.t.Fatalf("%s: %s %s, %v", path, response.Status, answer, err)
-	}
-	return string(answer)
-}
-
-func (h *hands) post(path, body string) {
-	h.t.Helper()
-	h.call(http.MethodPost, path, body, http.StatusOK)
-}
-
-func (h *hands) key(keysym rune, down byte) {
-	h.send(binary.BigEndian.AppendUint32([]byte{4, down, 0, 0}, uint32(keysym)))
+	must(h.t, wsjson.Write(h.t.Context(), h.socket, in))
 }
 
 func (h *hands) press(keys string) {
-	for _, keysym := range keys {
-		h.key(keysym, 1)
-		h.key(keysym, 0)
+	for _, r := range keys {
+		if name := map[rune]string{'\b': "Backspace", '\t': "Tab", '\r': "Enter"}[r]; name != "" {
+			h.send(viewer.Input{Type: "key", Key: name, Code: name, KeyCode: int(r)})
+		} else {
+			h.send(viewer.Input{Type: "text", Text: string(r)})
+		}
 	}
 }
 
-func (h *hands) withControl(keys string) {
-	h.key(keyControl, 1)
-	h.press(keys)
-	h.key(keyControl, 0)
+func (h *hands) paste(text string) { h.send(viewer.Input{Type: "paste", Text: text}) }
+
+func (h *hands) copyAll() {
+	h.send(viewer.Input{Type: "key", Key: "a", Code: "KeyA", KeyCode: 'A', Modifiers: 2})
+	h.send(viewer.Input{Type: "copy"})
 }
 
-func (h *hands) click(x, y uint16) {
-	for _, buttons := range []byte{0, 1, 0} {
-		h.send(binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16([]byte{5, buttons}, x), y))
+func (h *hands) click(x, y float64) {
+	for _, phase := range []string{"down", "up"} {
+		h.send(viewer.Input{Type: "mouse", Phase: phase, Points: []viewer.Point{{X: x, Y: y}}})
 	}
 }
 
-// awaitHold returns the question that the viewer shows, once it is about a field of that kind.
-func (h *hands) awaitHold(secret bool) vnc.Hold {
+// answer waits for a new question of a kind, and accepts it.
+func (h *hands) answer(kind string, secret bool, text string) {
 	h.t.Helper()
-	var control vnc.Control
-	testbed.Eventually(h.t, "the viewer asks", func() bool {
-		control = vnc.Control{}
-		must(h.t, json.Unmarshal([]byte(h.call(http.MethodGet, "control", "", http.StatusOK)), &control))
-		return control.Hold != nil && !control.Hold.Silent && control.Hold.Secret == secret
-	})
-	return *control.Hold
+	h.answered = h.await("the viewer asks: "+kind, func(s *viewer.State) bool {
+		return s.Question != nil && s.Question.ID != h.answered && s.Question.Kind == kind && s.Question.Secret == secret
+	}).Question.ID
+	h.send(viewer.Input{Type: "answer", ID: h.answered, Accept: true, Text: text})
+}
+
+func (h *hands) handBack() {
+	h.t.Helper()
+	h.send(viewer.Input{Type: "handBack"})
+	h.await("the agent has control", func(s *viewer.State) bool { return s.Control == "agent" })
+	_ = h.socket.CloseNow()
 }

@@ -82,12 +82,6 @@ func (w *world) newFormSite() *formSite {
 	return s
 }
 
-func (s *formSite) saw(event string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Contains(s.events, event)
-}
-
 // await forgets the events up to the one that it waits for, and returns those.
 func (s *formSite) await(event string) (before []string) {
 	s.t.Helper()
@@ -151,14 +145,13 @@ func TestAPasswordTypedInAHandoffStaysThere(t *testing.T) {
 	person := handOff(t, agent)
 	person.click(1000, noteRow)
 	person.press("x")
-	person.post("keep?hold="+person.awaitHold(false).ID, "")
+	person.answer("hold", false, "keep")
 	person.press("42")
 	site.await("note=half42")
 	person.press(keyTab + "xyz")
-	hold := person.awaitHold(true)
-	person.call(http.MethodPost, "paste", canary, http.StatusConflict)
-	person.call(http.MethodPost, "keep?hold="+hold.ID, "", http.StatusConflict)
-	person.post("hand-back", "")
+	person.answer("hold", true, "keep")
+	person.paste(canary)
+	person.handBack()
 	if got := evaluate(agent, `[...document.querySelectorAll("input")].map((el) => el.value)`); got != `["half42",""]` {
 		t.Fatalf("the fields hold %s", got)
 	}
@@ -166,7 +159,7 @@ func TestAPasswordTypedInAHandoffStaysThere(t *testing.T) {
 	t.Log("After a reload it does, and is shown and copied. The service restarts meanwhile.")
 	person = handOff(t, agent)
 	person.press("x")
-	person.post("reload?hold="+person.awaitHold(true).ID, "")
+	person.answer("hold", true, "reload")
 	site.await("loaded")
 	must(t, first.Close())
 	second := w.Start(flow.Persist, allowOtherSite)
@@ -178,9 +171,9 @@ func TestAPasswordTypedInAHandoffStaysThere(t *testing.T) {
 	person.press(canary + "z" + keyBackspace)
 	site.await("key=" + canary + "z")
 	site.await("key=" + canary)
-	person.withControl("ac")
+	person.copyAll()
 	site.await("copied")
-	person.post("hand-back", "")
+	person.handBack()
 	site.await("key=")
 	for _, script := range []action.Params{action.Evaluate{Fn: "remembered"}, action.Wait{Fn: "remembered"}, action.Evaluate{Fn: "remembered", Ref: agent.Ref("Note")}} {
 		agent.Refused(script, action.Forbidden, "navigate", "t1")
@@ -206,12 +199,12 @@ func TestAPasswordTypedInAHandoffStaysThere(t *testing.T) {
 	person.click(1000, keyRow)
 	site.await("key")
 	person.press("x")
-	person.post("reload?hold="+person.awaitHold(true).ID, "")
+	person.answer("hold", true, "reload")
 	site.await("loaded")
 	person.click(1000, noteRow)
 	person.press("ada" + keyTab + canary + keyEnter)
 	site.await("loaded")
-	person.post("hand-back", "")
+	person.handBack()
 	if got := evaluate(agent, "location.search"); got != `"?welcome"` {
 		t.Errorf("the tab is at %s", got)
 	}
@@ -222,13 +215,13 @@ func TestAPasswordTypedInAHandoffStaysThere(t *testing.T) {
 	person.click(1000, keyRow)
 	other.await("key")
 	person.press("x")
-	person.post("reload?hold="+person.awaitHold(true).ID, "")
+	person.answer("hold", true, "reload")
 	site.await("loaded")
 	person.click(1000, keyRow)
 	other.await("key")
-	person.post("paste", canary+"frame")
+	person.paste(canary + "frame")
 	other.await("key=" + canary + "frame")
-	person.post("hand-back", "")
+	person.handBack()
 	other.await("key=")
 	agent.Refused(action.Evaluate{Fn: "remembered", Ref: agent.Ref("Key")}, action.Forbidden)
 
@@ -239,13 +232,13 @@ func TestAPasswordTypedInAHandoffStaysThere(t *testing.T) {
 	person.click(1000, keyRow)
 	site.await("key")
 	person.press("x")
-	person.post("reload?hold="+person.awaitHold(true).ID, "")
+	person.answer("hold", true, "reload")
 	site.await("loaded")
 	site.await("loaded")
 	person.click(1000, keyRow)
 	person.press(canary + "popup")
 	site.await("key=" + canary + "popup")
-	person.post("hand-back", "")
+	person.handBack()
 	site.await("key=")
 	agent.Refused(action.Evaluate{Fn: "1"}, action.Forbidden)
 }
@@ -255,23 +248,17 @@ func TestAPersonTypesIntoChromiumsOwnPrompts(t *testing.T) {
 	site, agent := w.newFormSite(), w.Start().Agent("a")
 	agent.Do(action.Open{URL: site.url + "/prompts"})
 	person := handOff(t, agent)
-	// Nothing says when a prompt has the keyboard, so the person tries until the site has the answer.
-	answer := func(keys, event string) {
-		testbed.Eventually(t, "the site sees "+event, func() bool {
-			person.withControl("a")
-			person.press(keys + keyEnter)
-			return site.saw(event)
-		})
-	}
 	person.click(640, 400)
-	answer("ada", "prompt=ada")
-	answer("ada", "user=ada")
+	person.answer("prompt", false, "ada")
+	site.await("prompt=ada")
+	person.answer("login", false, "ada")
+	site.await("user=ada")
 }
 
-func TestAPasswordIsHiddenFromAnAgentThatRunsNoScript(t *testing.T) {
+func TestInAHeadlessSandboxAPasswordIsHiddenFromAnAgentThatRunsNoScript(t *testing.T) {
 	w := newWorld(t)
 	site := w.newFormSite()
-	agent := w.Start(func(s *config.Settings, sandbox *config.Sandbox) {
+	agent := w.Start(headless, func(s *config.Settings, sandbox *config.Sandbox) {
 		s.Browser.EvaluateEnabled, sandbox.Browser.HandoffTimeoutMs = false, 10_000
 	}).Agent("a")
 
@@ -283,7 +270,7 @@ func TestAPasswordIsHiddenFromAnAgentThatRunsNoScript(t *testing.T) {
 	site.await("key=" + canary + "wrong")
 	person.click(1000, submitRow)
 	site.await("refused")
-	person.post("hand-back", "")
+	person.handBack()
 	agent.Sees("[hidden] is wrong")
 	neverReads(t, agent)
 
@@ -293,7 +280,7 @@ func TestAPasswordIsHiddenFromAnAgentThatRunsNoScript(t *testing.T) {
 	person.click(1000, keyRow)
 	person.press("4821" + keyEnter)
 	site.await("refused")
-	person.post("hand-back", "")
+	person.handBack()
 	if got := flow.Reply[action.TextReply](agent, action.Text{Selector: "input"}).Text; got != "" {
 		t.Errorf("the field holds %q", got)
 	}

@@ -55,9 +55,7 @@ func TestAWatcherTakesOverThroughAnotherController(t *testing.T) {
 	flow.Contains(t, snapshot.Text(), "Signed in", "A person has had control")
 
 	agent.Do(action.Stop{})
-	if status, body := get(t, link); status == http.StatusOK || !strings.Contains(body, "Ask the agent for a new") {
-		t.Errorf("after a stop, the link gives %d %q", status, body)
-	}
+	person.Do(action.Wait{Text: "This browser has stopped"})
 }
 
 func TestAnAbandonedHandoffTimesOut(t *testing.T) {

@@ -58,6 +58,7 @@ type Browser struct {
 
 	lastDialog int
 	secrets    connectionSecrets
+	viewing    viewing
 	paused     bool
 	resumedAt  time.Time
 }

@@ -2,7 +2,6 @@ package browser
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -26,23 +25,7 @@ type LocalFiles struct {
 
 // Stage implements Files.
 func (f LocalFiles) Stage(_ context.Context, holder staging.Holder, name string, _ int64, content io.Reader) (string, error) {
-	if err := os.MkdirAll(f.Dir, 0o700); err != nil {
-		return "", err
-	}
-	dir, err := staging.NewUploadDir(f.Dir, holder)
-	if err != nil {
-		return "", err
-	}
-	file, err := os.Create(filepath.Join(dir, filepath.Base(name)))
-	if err == nil {
-		_, err = io.Copy(file, content)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return "", errors.Join(err, os.RemoveAll(dir))
-	}
-	staging.TrimUploads(f.Dir, file.Name())
-	return file.Name(), nil
+	return staging.Upload(f.Dir, holder, name, content)
 }
 
 // Unstage implements Files.

@@ -226,6 +226,9 @@ func (r runner) begin() {
 			r.tab.logs.lastActionAt, r.tab.logs.lastActor = r.began, r.caller
 			r.attachment.borrowLocked(r.Timeout)
 		}
+		if r.mode.takesTurn {
+			r.browser.showLocked(r.tab)
+		}
 		if r.browser.options.FollowAgent && r.mode.takesTurn && r.browser.tabs.front != r.tab {
 			r.browser.tabs.front = r.tab
 			cdp.Post(r.conn.Browser(), cdptarget.ActivateTarget, cdptarget.ActivateTargetParams{TargetID: r.tab.id})

@@ -116,6 +116,7 @@ func (r Tabs) Focus(ctx context.Context) (*action.PageReply, error) {
 	r.browser.locked(func() {
 		r.current().useLocked(t)
 		r.browser.tabs.front = t
+		r.browser.showLocked(t)
 	})
 	return t.pageReply(), cdp.Run(ctx, r.conn.Browser(), cdptarget.ActivateTarget, cdptarget.ActivateTargetParams{TargetID: t.id})
 }

@@ -87,6 +87,9 @@ func (h *Host) Do(ctx context.Context, call *target.Call) (action.Reply, error) 
 	case action.Status:
 		return b.status(ctx)
 	case action.Stop:
+		if !call.Caller.Operator && takenOver(ctx, b) {
+			return nil, browser.ErrHandedOff()
+		}
 		forgetCurrentTab(b, call.Caller)
 		return stop(ctx, b)
 	case action.ResetProfile:
@@ -95,6 +98,10 @@ func (h *Host) Do(ctx context.Context, call *target.Call) (action.Reply, error) 
 	}
 	if !settings.Browser.Enabled {
 		return nil, action.Errorf(action.Forbidden, "the host's browsers are turned off; set browser.enabled: true, or use the sandbox target")
+	}
+	switch call.Request.Params.(type) {
+	case action.View, action.Handoff:
+		return h.view(ctx, call, b)
 	}
 	return drive(ctx, call, b)
 }
@@ -136,7 +143,10 @@ func drive(ctx context.Context, call *target.Call, b profileBrowser) (action.Rep
 	case isStart:
 		return b.status(ctx)
 	default:
-		reply, err = pages.Do(ctx, call)
+		pages.NoteReturn(call)
+		if reply, err = pages.Do(ctx, call); errors.Is(err, action.Interrupted) && takenOver(ctx, b) {
+			err = browser.ErrTakenOver(call)
+		}
 	}
 	if _, isTabs := call.Request.Params.(action.Tabs); isTabs && errors.Is(err, errNoBrowser) {
 		return &action.TabsReply{Tabs: []action.Tab{}}, nil

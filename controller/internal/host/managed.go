@@ -194,7 +194,7 @@ func (m *managed) adoptOrLaunch(ctx context.Context, call *target.Call, headless
 			return nil, err
 		}
 		pages, err := m.attach(ctx)
-		if err == nil || !earlier.awaitEnd(ctx, signalGrace) { // it may have been exiting
+		if err == nil || errors.Is(err, action.HandedOff) || !earlier.awaitEnd(ctx, signalGrace) { // it may have been exiting
 			return pages, err
 		}
 	default:
@@ -347,6 +347,13 @@ func (m *managed) dial(ctx context.Context) (*cdp.Conn, error) {
 		return nil, notRunning(p)
 	}
 	conn, err := r.dial(ctx)
+	// After the dial, so that no handoff can pass unseen: a later one ends the connection.
+	if m.personHasControl(ctx) {
+		if err == nil {
+			conn.Close()
+		}
+		return nil, browser.ErrHandedOff()
+	}
 	if err != nil {
 		return nil, unresponsive(p, r).err().Passing()
 	}

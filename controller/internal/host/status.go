@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
@@ -106,7 +107,7 @@ func (m *managed) checkRunning(ctx context.Context, p profile, r record, discove
 	if m.serve(ctx, r) != nil {
 		return proxyTaken(p, r)
 	}
-	if _, err := m.attach(ctx); err != nil {
+	if _, err := m.attach(ctx); err != nil && !errors.Is(err, action.HandedOff) {
 		return unresponsive(p, r)
 	}
 	return nil

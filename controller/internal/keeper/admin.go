@@ -1,11 +1,18 @@
 package keeper
 
 import (
+	"context"
+	"io"
+	"log/slog"
 	"net/http"
 	"path"
+	"path/filepath"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
+	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
+	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
 
 // Profile is where the browser's files are.
@@ -19,18 +26,43 @@ type Profile struct {
 // cannot learn it.
 func AdminToken(socketPath string) string { return path.Base(socketPath) }
 
-// withAdmin adds to a port the part of the admin API that must last as long as the browser does, as a sandbox's
-// entrypoint has it.
-func withAdmin(p *port, profile Profile) (http.Handler, error) {
+// withAdmin adds to a port what must last as long as the browser does, as a sandbox's entrypoint has it: the ledger of
+// secrets, and the viewer with its handoffs.
+func withAdmin(p *port, address string, profile Profile) (http.Handler, error) {
 	secrets := &adminserver.Secrets{Dir: profile.UserDataDir}
 	if err := secrets.Load(); err != nil {
 		return nil, err
 	}
 	state := adminserver.NewState(admin.Status{Ready: true})
-	guarded := adminserver.Routes(state, func(status admin.Status) admin.Status { return status })
+	guarded, routes := adminserver.Routes(state, func(status admin.Status) admin.Status { return status }), http.NewServeMux()
 	secrets.Route(guarded)
-	routes := http.NewServeMux()
+	viewer.New(context.Background(), viewer.Options{
+		State: state, Secrets: secrets, Log: slog.New(slog.DiscardHandler),
+		Dial: func(ctx context.Context) (*cdp.Conn, error) {
+			return cdp.Dial(ctx, cdp.Endpoint{URL: "ws://" + address + p.viewerPath})
+		},
+		Suspend: func(suspended bool) {
+			if left := p.suspend(suspended); suspended {
+				go p.hub.keepDownloads(left, filepath.Join(profile.TransferDir, "downloads"))
+			}
+		},
+		Stage: func(holder staging.Holder, name string, _ int64, content io.Reader) (string, error) {
+			return staging.Upload(profile.TransferDir, holder, name, content)
+		},
+		SaveLogins: func(context.Context) {}, // A keeper saves them all the time.
+	}).Route(guarded, routes)
 	routes.Handle("/v1/", adminserver.RequireToken(AdminToken(p.socketPath), guarded))
 	routes.Handle("/", p)
 	return routes, nil
+}
+
+// keepDownloads has what a person downloads go where the agent finds it. Each client's leaving undoes that.
+func (h *hub) keepDownloads(left []<-chan struct{}, dir string) {
+	for _, gone := range left {
+		<-gone
+	}
+	_ = h.call(context.Background(), "", "Browser.setDownloadBehavior", struct {
+		Behavior string `json:"behavior"`
+		Path     string `json:"downloadPath"`
+	}{"allowAndName", dir}, nil) // The browser may have ended.
 }

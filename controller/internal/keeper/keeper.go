@@ -2,7 +2,7 @@
 //
 // Chromium's own port serves every account on the machine. So the browser is given a pipe instead, and the keeper, a
 // process that lives exactly as long as the browser does, offers that pipe as the port: discovery, and a WebSocket for
-// each client. It also has the browser save its cookies, which thus needs no service.
+// each client. It also has the browser save its cookies, and runs the viewer, which thus need no service.
 //
 // The keeper is the running program started again under another name, which this package's init takes over. So a
 // program that embeds the controller needs no second binary and no call in its main.
@@ -75,7 +75,7 @@ func run(args []string) error {
 	}
 	h := newHub(toBrowser)
 	p := newPort(h, browserPath+"/"+rand.Text())
-	handler, err := withAdmin(p, Profile{UserDataDir: args[1], TransferDir: args[2]})
+	handler, err := withAdmin(p, listener.Addr().String(), Profile{UserDataDir: args[1], TransferDir: args[2]})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"crypto/rand"
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
@@ -22,13 +23,56 @@ const (
 type port struct {
 	hub        *hub
 	socketPath string
+	// viewerPath is the one socket that a handoff leaves open. Nothing reveals it.
+	viewerPath string
 
 	mu sync.Mutex
 	// order has the targets last listed, the newest or last activated first.
 	order []string
+	// suspended is set while a person has control. admitted has the clients that it ends, each with a channel that is
+	// closed once the browser has let it go.
+	suspended bool
+	admitted  map[*client]chan struct{}
 }
 
-func newPort(h *hub, socketPath string) *port { return &port{hub: h, socketPath: socketPath} }
+func newPort(h *hub, socketPath string) *port {
+	return &port{hub: h, socketPath: socketPath, viewerPath: browserPath + "/" + rand.Text(), admitted: map[*client]chan struct{}{}}
+}
+
+// suspend ends every client but the viewer and refuses new ones, or with false admits them again.
+func (p *port) suspend(suspended bool) (left []<-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.suspended = suspended; suspended {
+		for c, gone := range p.admitted {
+			c.outbox.drop()
+			left = append(left, gone)
+		}
+	}
+	return left
+}
+
+func (p *port) isSuspended() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.suspended
+}
+
+// admit returns what to call once the client has left the hub.
+func (p *port) admit(c *client) (release func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	gone := make(chan struct{})
+	if p.admitted[c] = gone; p.suspended {
+		c.outbox.drop()
+	}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.admitted, c)
+		close(gone)
+	}
+}
 
 func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := r.URL.Path
@@ -38,6 +82,10 @@ func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Host header is specified and is not an IP address or localhost.", http.StatusInternalServerError)
 	case len(r.Header.Values("Origin")) > 0 || site != "" && site != "none":
 		http.Error(w, "A web page may not use the debugging port. Send no Origin header.", http.StatusForbidden)
+	case path == p.viewerPath:
+		p.connect(w, r, "")
+	case strings.TrimSuffix(path, "/") != "/json/version" && p.isSuspended():
+		http.Error(w, "A person has control of this browser.", http.StatusLocked)
 	case path == "/json" || strings.HasPrefix(path, "/json/"):
 		p.serveDiscovery(w, r)
 	case path == p.socketPath:
@@ -68,6 +116,9 @@ func (p *port) connect(w http.ResponseWriter, r *http.Request, targetID string) 
 	} else if err != nil {
 		http.Error(w, "No such target id: "+targetID, http.StatusInternalServerError)
 		return
+	}
+	if r.URL.Path != p.viewerPath {
+		defer p.admit(c)()
 	}
 	defer p.hub.leave(c)
 	// Chromium takes any text for a key, and Rod relies on that. The library takes only what the standard allows.

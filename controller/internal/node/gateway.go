@@ -68,6 +68,10 @@ func (g *Gateway) Do(ctx context.Context, call *target.Call) (action.Reply, erro
 		return nil, action.Errorf(action.Unavailable, "node %s is offline, so nothing was done; its tabs stay there. Check that `sandbox-browser node` runs on it, and try again", call.Route.Node).Passing()
 	}
 	g.routes.remember(call)
+	switch call.Request.Params.(type) {
+	case action.View, action.Handoff:
+		return g.view(ctx, link, call)
+	}
 	return link.call(ctx, call)
 }
 

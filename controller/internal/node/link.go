@@ -51,11 +51,11 @@ func (c *socketConn) Close() error {
 
 // link is the gateway's end of one connection to a node.
 type link struct {
-	name          string
-	conn          *socketConn
-	client        *http.ClientConn
-	calls         atomic.Int32
-	lastHeartbeat atomic.Pointer[heartbeat]
+	name           string
+	conn           *socketConn
+	client         *http.ClientConn
+	calls, tunnels atomic.Int32
+	lastHeartbeat  atomic.Pointer[heartbeat]
 }
 
 // heartbeat is the result of one poll of the node: its offer, when that came, and the round trip.

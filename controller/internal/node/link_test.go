@@ -38,6 +38,7 @@ type scriptedMachine struct {
 }
 
 func (m scriptedMachine) Settings() (*config.Settings, error) { return m.settings, nil }
+func (scriptedMachine) Viewer(string) (http.Handler, error)   { return http.NotFoundHandler(), nil }
 func (scriptedMachine) Profiles(*config.Settings) []string    { return []string{"openclaw", "work"} }
 
 func (m scriptedMachine) Do(ctx context.Context, _ action.Caller, request action.Request, folder *files.Folder) (action.Result, error) {

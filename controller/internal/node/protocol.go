@@ -34,11 +34,13 @@ const (
 	callPath    = "/call"
 	cancelPath  = "/cancel/"
 	receiptPath = "/receipt/"
+	viewPath    = "/view/"
 )
 
 // Limits of a link.
 const (
 	maxCalls     = 64
+	maxTunnels   = 32
 	maxFiles     = 256
 	maxCallBytes = 8 * action.MaxRequestBytes // JSON escapes can make a request that much longer.
 	maxSmallJSON = 64 << 10
@@ -58,7 +60,7 @@ func linkProtocols() *http.Protocols {
 
 func linkConfig() *http.HTTP2Config {
 	return &http.HTTP2Config{
-		MaxConcurrentStreams:          2 * maxCalls,
+		MaxConcurrentStreams:          2*maxCalls + maxTunnels,
 		MaxReadFrameSize:              64 << 10,
 		MaxReceiveBufferPerStream:     streamWindow,
 		MaxReceiveBufferPerConnection: 4<<20 - 1,

@@ -31,6 +31,8 @@ type Machine interface {
 	Settings() (*config.Settings, error)
 	// Profiles lists the profiles that work here.
 	Profiles(settings *config.Settings) []string
+	// Viewer returns what serves the calls of a page that shows a profile's browser.
+	Viewer(profile string) (http.Handler, error)
 	// Do runs a request on a browser of this machine.
 	Do(ctx context.Context, caller action.Caller, request action.Request, folder *files.Folder) (action.Result, error)
 }
@@ -43,6 +45,7 @@ type server struct {
 func (s server) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+offerPath, s.serveOffer)
+	mux.HandleFunc("POST "+viewPath+"{profile}", s.serveTunnel)
 	open := &receipts{awaited: map[string]*receipt{}}
 	var cancels sync.Map // the context.CancelCauseFunc of each call under way, by its id
 	mux.HandleFunc("POST "+callPath, func(w http.ResponseWriter, r *http.Request) { s.serveCall(w, r, open, &cancels) })
@@ -143,8 +146,7 @@ func (s server) run(stream context.Context, call *incomingCall, body io.Reader, 
 	if err := permit(settings, request); err != nil {
 		return answerHead{}, err
 	}
-	// The gateway's clients share no current tab with this machine's own.
-	caller := action.Caller{Session: head.Session, Agent: head.Agent, Client: "gateway/" + head.Client, Operator: head.Operator}
+	caller := action.Caller{Session: head.Session, Agent: head.Agent, Client: target.GatewayClient + head.Client, Operator: head.Operator}
 	call.folder = files.For(settings.Service.Files, action.Caller{Session: head.Session, Agent: "gateway:" + head.Agent}).Scratch(head.MaxFileSize)
 	call.confirms = head.Confirms
 	if positions, _ := request.Files(); len(positions) > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 )
 
@@ -46,7 +47,7 @@ func (a *browserActions) onPage(ctx context.Context, call *target.Call) (action.
 		case l != nil:
 			return nil, l
 		case inst.status().Handoff.Active() && errors.Is(err, action.Interrupted):
-			return nil, action.Errorf(action.HandedOff, "a person took control during the action. %s. Wait for them with handoff and wait=true", target.OutcomeText(call))
+			return nil, browser.ErrTakenOver(call)
 		}
 		return nil, err
 	}
@@ -58,9 +59,7 @@ func runOnPage(ctx context.Context, inst *instance, call *target.Call) (action.R
 	if inst.personHasControl(ctx) {
 		return nil, errHandedOff
 	}
-	if inst.unreportedReturn.Swap(false) {
-		call.Note("A person has had control since the last action, so the page may have changed.")
-	}
+	inst.page.NoteReturn(call)
 	return inst.page.Do(ctx, call)
 }
 

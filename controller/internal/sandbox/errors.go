@@ -5,12 +5,13 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 )
 
 var (
 	errClosed    = action.Errorf(action.Unavailable, "the controller is shutting down")
-	errHandedOff = action.Errorf(action.HandedOff, "a person has control of the sandbox, so it can be neither driven nor read. Wait for them with handoff and wait=true")
+	errHandedOff = browser.ErrHandedOff()
 	errNoSandbox = action.Errorf(action.NotRunning, "the sandbox is not running, and %s.autoStart is false; use start first", browserKey)
 )
 
@@ -37,7 +38,7 @@ func fromAdmin(err error) error {
 	case admin.CodeHandoff:
 		return errHandedOff
 	case admin.CodeNoScreen:
-		return action.Errorf(action.Unsupported, "this sandbox has no screen to show. Under %s, set headless to false and noVncEnabled to true, then use stop", browserKey)
+		return action.Errorf(action.Unsupported, "this sandbox has no viewer. Under %s, set noVncEnabled to true, then use stop", browserKey)
 	case admin.CodeTooLarge:
 		return action.Errorf(action.TooLarge, "%w", err)
 	case admin.CodeDiskFull:

@@ -70,8 +70,6 @@ type instance struct {
 
 	statusMu sync.Mutex
 	latest   atomic.Pointer[latestStatus]
-	// unreportedReturn is set from the end of a handoff until the agent has been told of it.
-	unreportedReturn atomic.Bool
 
 	// policyLock guards pushedPolicy, the ID of the last policy that the sandbox accepted from us.
 	policyLock    *semaphore.Weighted
@@ -196,12 +194,7 @@ func (inst *instance) setStatus(status admin.Status) {
 	if status.Revision < before.Revision {
 		return
 	}
-	if now, was := status.Handoff, before.Handoff; now != nil && (was == nil || !now.StartedAt.Equal(was.StartedAt) || now.Outcome != was.Outcome) {
-		// Even a handoff that began and ended unseen pauses the page, which then drops what the browser logged meanwhile.
-		inst.page.SetPaused(true)
-		inst.page.SetPaused(now.Active())
-		inst.unreportedReturn.Store(known && !now.Active())
-	}
+	inst.page.NoteViewer(inst.admin, status)
 	inst.latest.Store(&latestStatus{status, make(chan struct{})})
 	if status.Claim != nil && before.Claim == nil && inst.container.Labels[scopeLabel] == "" {
 		inst.wakePool.send() // Whichever controller took it from the pool.

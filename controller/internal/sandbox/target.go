@@ -100,10 +100,8 @@ func (t *Target) dispatch(ctx context.Context, call *target.Call) (action.Reply,
 		return t.manager.remove(ctx, call, params)
 	case action.PruneSandboxes:
 		return t.manager.prune(ctx, call)
-	case action.View:
-		return t.viewer.view(ctx, call)
-	case action.Handoff:
-		return t.viewer.handoff(ctx, call, params)
+	case action.View, action.Handoff:
+		return t.viewer.do(ctx, call)
 	case action.Doctor:
 		return t.doctor.run(ctx, call, params.Deep), nil
 	}
@@ -113,8 +111,16 @@ func (t *Target) dispatch(ctx context.Context, call *target.Call) (action.Reply,
 	return t.actions.onPage(ctx, call)
 }
 
-// ViewerHandler serves the links that view and handoff give out.
-func (t *Target) ViewerHandler() http.Handler { return t.viewer }
+// Viewer returns what serves the page's calls for a link to the sandbox of this name.
+func (t *Target) Viewer(ctx context.Context, name string) (http.Handler, error) {
+	return t.viewer.find(ctx, name)
+}
+
+// Runs reports whether the caller's sandbox is known to run. It starts nothing.
+func (t *Target) Runs(ctx context.Context, caller action.Caller) bool {
+	inst, _ := t.viewer.running(ctx, caller) // An engine that cannot be reached shows none.
+	return inst != nil
+}
 
 // Link returns a new link to the caller's sandbox, or "" if none runs or it cannot be watched. It starts nothing.
 func (t *Target) Link(ctx context.Context, caller action.Caller) (string, error) {

@@ -2,36 +2,20 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"golang.org/x/time/rate"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokenid"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	shared "github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
 
-// viewerPrefix is followed by a sandbox's name, and then by the entrypoint's own paths. In a link that a token asked for,
-// a dot and the token's id follow the name, and the entrypoint honours the ticket under no other.
-const viewerPrefix = "/view/"
-
-// ViewSponsor returns the id of the token whose view a path belongs to, if any.
-func ViewSponsor(path string) string {
-	rest, isViewer := strings.CutPrefix(path, viewerPrefix)
-	if !isViewer {
-		return ""
-	}
-	view, _, _ := strings.Cut(rest, "/")
-	_, sponsor, _ := strings.Cut(view, ".")
-	return sponsor
-}
-
-var errNoPublicURL = action.Errorf(action.Unsupported,
-	"no listener serves viewers. Use `sandbox-browser serve`, or serve the controller's PublicHandler and set service.public.baseUrl to its address")
+var errTooManyLookups = errors.New("too many links to unknown sandboxes were opened")
 
 // viewer lets a person watch a sandbox, and take control of it.
 type viewer struct {
@@ -44,76 +28,68 @@ type viewer struct {
 	lookups *rate.Limiter
 }
 
-// ServeHTTP passes requests under /view/ to the sandbox that they name. It checks nothing: the entrypoint holds
-// the tickets, so that a link from one controller works on another.
-func (v *viewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	rest, isViewer := strings.CutPrefix(r.URL.Path, viewerPrefix)
-	view, _, hasSlash := strings.Cut(rest, "/")
-	name, _, _ := strings.Cut(view, ".")
-	var inst *instance
-	if isViewer && hasSlash {
-		inst = v.instanceNamed(r.Context(), name)
-	}
-	if inst == nil {
-		w.Header().Set("Cache-Control", "no-store")
-		http.Error(w, "This link does not lead to a running sandbox. Ask the agent for a new one.", http.StatusNotFound)
-		return
-	}
-	// A server does not close a WebSocket that it has handed over, so the instance's end must.
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(inst.ctx, cancel)()
-	r = r.Clone(ctx)
-	r.Header.Set(admin.SponsorHeader, url.QueryEscape(ViewSponsor(r.URL.Path))) // An id is left as it is, and nothing else becomes one.
-	http.StripPrefix(viewerPrefix+view, inst.admin.Viewer()).ServeHTTP(w, r)
-}
-
-func (v *viewer) instanceNamed(ctx context.Context, name string) *instance {
-	for _, inst := range v.registry.all() {
-		if inst.container.Name == name && inst.alive() {
-			return inst
-		}
-	}
-	if !v.lookups.Allow() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
-	defer cancel()
-	for _, e := range v.engines.inUse() {
-		containers, _ := e.List(ctx, ownedBy(v.settings.Load().Owner())) // The sweep logs a failing engine.
-		for _, c := range containers {
-			if c.Name == name && c.State == engine.Running {
-				inst, _ := v.registry.adopt(ctx, e, c)
-				return inst
-			}
-		}
-	}
-	return nil
-}
-
-func (v *viewer) link(ctx context.Context, inst *instance, caller action.Caller) (*action.ViewReply, error) {
-	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
-	defer cancel()
-	view, sponsor := inst.container.Name, tokenid.FromClient(caller.Client)
-	if sponsor != "" {
-		view += "." + sponsor
-	}
-	ticket, err := inst.admin.SponsoredTicket(ctx, sponsor)
+// find returns what passes a page's calls to the sandbox of this name.
+func (v *viewer) find(ctx context.Context, name string) (http.Handler, error) {
+	inst, err := v.instanceNamed(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return &action.ViewReply{Link: ticket.Link(v.publicURL() + viewerPrefix + view), ExpiresAt: ticket.ExpiresAt}, nil
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A server does not close a WebSocket that it has handed over, so the instance's end must.
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(inst.ctx, cancel)()
+		inst.admin.Viewer().ServeHTTP(w, r.WithContext(ctx))
+	}), nil
+}
+
+// instanceNamed says that a sandbox is gone only if every engine does.
+func (v *viewer) instanceNamed(ctx context.Context, name string) (*instance, error) {
+	for _, inst := range v.registry.all() {
+		if inst.container.Name == name && inst.alive() {
+			return inst, nil
+		}
+	}
+	if !v.lookups.Allow() {
+		return nil, errTooManyLookups
+	}
+	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
+	defer cancel()
+	missing := shared.ErrGone
+	for _, e := range v.engines.inUse() {
+		containers, err := e.List(ctx, ownedBy(v.settings.Load().Owner()))
+		if err != nil {
+			missing = err
+		}
+		for _, c := range containers {
+			if c.Name == name && c.State == engine.Running {
+				return v.registry.adopt(ctx, e, c)
+			}
+		}
+	}
+	return nil, missing
+}
+
+func (v *viewer) deskOf(inst *instance) browser.Desk {
+	return browser.Desk{
+		Browser: inst.page, Admin: inst.admin, PublicURL: v.publicURL(), Name: shared.Name{Sandbox: inst.container.Name},
+		Observe: inst.setStatus, AwaitHandBack: inst.awaitHandBack,
+	}
+}
+
+func (v *viewer) running(ctx context.Context, caller action.Caller) (*instance, error) {
+	return v.provisioner.lookUp(ctx, scopeOf(v.settings.Load(), caller), false)
 }
 
 func (v *viewer) linkIfRunning(ctx context.Context, caller action.Caller) (string, error) {
 	if v.publicURL() == "" {
 		return "", nil
 	}
-	inst, err := v.provisioner.lookUp(ctx, scopeOf(v.settings.Load(), caller), false)
+	inst, err := v.running(ctx, caller)
 	if inst == nil {
 		return "", err
 	}
-	view, err := v.link(ctx, inst, caller)
+	view, err := v.deskOf(inst).Link(ctx, caller.Client)
 	if admin.CodeOf(err) == admin.CodeNoScreen {
 		return "", nil
 	}
@@ -123,61 +99,21 @@ func (v *viewer) linkIfRunning(ctx context.Context, caller action.Caller) (strin
 	return view.Link, nil
 }
 
-// acquire starts no sandbox that nobody could see.
-func (v *viewer) acquire(ctx context.Context, call *target.Call) (*instance, error) {
+// do answers view and handoff. It starts no sandbox that nobody could see.
+func (v *viewer) do(ctx context.Context, call *target.Call) (action.Reply, error) {
 	if v.publicURL() == "" {
-		return nil, errNoPublicURL
+		return nil, browser.ErrNoPublicURL()
 	}
-	return v.provisioner.acquire(ctx, call, autoStarts(call))
-}
-
-func (v *viewer) view(ctx context.Context, call *target.Call) (action.Reply, error) {
-	inst, err := v.acquire(ctx, call)
+	inst, err := v.provisioner.acquire(ctx, call, autoStarts(call))
 	if err != nil {
 		return nil, err
 	}
 	defer inst.usage.end()
-	return v.link(ctx, inst, call.Caller)
-}
-
-func (v *viewer) handoff(ctx context.Context, call *target.Call, params action.Handoff) (action.Reply, error) {
-	inst, err := v.acquire(ctx, call)
-	if err != nil {
-		return nil, err
-	}
-	defer inst.usage.end()
-	if _, err := inst.refresh(ctx); err != nil {
-		return nil, err
-	}
-	// A model often repeats its reason when it waits, and the person may have finished by then.
-	onlyWaits := params.Wait && (params.Reason == "" || inst.unreportedReturn.Load() || inst.status().Handoff.Active())
-	if !onlyWaits {
-		_ = inst.page.ShowCurrentTab(ctx, call) // If it fails, the person can still choose the tab.
-		request := admin.HandoffRequest{Reason: params.Reason, Timeout: milliseconds(call.Settings.SandboxFor(call.Caller.Agent).Browser.HandoffTimeoutMs)}
-		status, err := inst.request(ctx, func(ctx context.Context) (admin.Status, error) { return inst.admin.Handoff(ctx, request) })
-		if err != nil {
-			return nil, err
-		}
-		if params.Wait && status.Viewers == 0 {
-			call.Note("Nobody is watching yet, so this did not wait. Pass the link on first.")
-			params.Wait = false
-		}
-	}
-	if params.Wait {
-		waiting, cancel := context.WithTimeout(ctx, call.Request.Timeout())
-		defer cancel()
-		if err := awaitHandBack(waiting, inst); err != nil {
-			return nil, err
-		}
-	}
-	if ended := inst.status().Handoff; ended != nil && ended.Sealed {
-		call.Note("The person typed a password or a code. If they did not submit it, its field is empty again.")
-	}
-	return v.describeControl(ctx, inst, call)
+	return v.deskOf(inst).Do(ctx, call)
 }
 
 // awaitHandBack returns when no person has control, or ctx ends.
-func awaitHandBack(ctx context.Context, inst *instance) error {
+func (inst *instance) awaitHandBack(ctx context.Context) error {
 	for seen := inst.latest.Load(); seen.Handoff.Active(); seen = inst.latest.Load() {
 		select {
 		case <-seen.superseded:
@@ -188,24 +124,4 @@ func awaitHandBack(ctx context.Context, inst *instance) error {
 		}
 	}
 	return nil
-}
-
-func (v *viewer) describeControl(ctx context.Context, inst *instance, call *target.Call) (action.Reply, error) {
-	handoff := inst.status().Handoff
-	if handoff.Active() {
-		view, err := v.link(ctx, inst, call.Caller)
-		if err != nil {
-			return nil, err
-		}
-		return &action.HandoffReply{Control: action.ControlPerson, Link: view.Link, ExpiresAt: view.ExpiresAt}, nil
-	}
-	reply := &action.HandoffReply{Control: action.ControlAgent}
-	if handoff != nil {
-		reply.TimedOut = handoff.Outcome == admin.OutcomeTimedOut
-		if !inst.page.Hides(call, handoff.TargetID) {
-			reply.URL, reply.TargetID = handoff.URL, handoff.TargetID
-		}
-	}
-	inst.unreportedReturn.Store(false)
-	return reply, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +27,8 @@ type Call struct {
 	Files *files.Folder
 	// Route has its Target set. The target fills in the rest as soon as it knows it, so that errors name it too.
 	Route action.Route
+	// FromGateway is set on a node, for a call that came down its link. Caller.Client then begins with GatewayClient.
+	FromGateway bool
 	// Batch is the call that this one is a step of, or nil.
 	Batch *Call
 
@@ -35,6 +38,17 @@ type Call struct {
 
 	mu    sync.Mutex
 	notes []string
+}
+
+// GatewayClient keeps a gateway's clients from sharing a current tab with a node's own.
+const GatewayClient = "gateway/"
+
+// OwnClient is the caller's Client as the controller that it called knows it.
+func (c *Call) OwnClient() string {
+	if c.FromGateway {
+		return strings.TrimPrefix(c.Caller.Client, GatewayClient)
+	}
+	return c.Caller.Client
 }
 
 // SendStepsThrough has each step of the call, if it is a batch, pass stages, whose last must be [Serve].

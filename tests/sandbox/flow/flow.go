@@ -97,7 +97,7 @@ func handOff(t *testing.T, rig *Rig, c *Controller, agent Actor) {
 	person.Do(action.Stop{})
 
 	for _, log := range []action.Params{action.Console{}, action.Requests{}} {
-		if text := agent.Do(log).Text(); strings.Contains(text, typedPassword) {
+		if text := agent.Do(log).Text(); strings.Contains(text, Password[:3]) {
 			t.Errorf("what the person typed was recorded:\n%s", text)
 		}
 	}

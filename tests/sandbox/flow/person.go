@@ -31,21 +31,26 @@ func (p Person) Open(link, words string) {
 	p.Do(action.Wait{Text: words})
 }
 
-// SignIn fills in the site's login form through the screen: by mouse, by keys, and by a paste.
+// ClickScreen clicks the middle of the page, once that has been laid out for the viewer.
+func (p Person) ClickScreen() {
+	p.t.Helper()
+	p.Do(action.Wait{Fn: `(c => c.width === c.parentNode.clientWidth && c.height === c.parentNode.clientHeight)(document.querySelector("canvas"))`})
+	p.Do(action.Click{Selector: "#screen canvas"})
+}
+
+// SignIn fills in the site's login form through the screen.
 func (p Person) SignIn(site *Site) {
 	p.t.Helper()
 	siteSees := func(text string) {
 		p.t.Helper()
 		testbed.Eventually(p.t, "the login form reports "+text, func() bool { return site.Typed() == text })
 	}
-	p.Do(action.Click{Selector: "#screen canvas"})
+	p.ClickScreen()
 	siteSees("selected")
-	for _, key := range typedPassword {
+	for _, key := range Password {
 		p.Do(action.Press{Key: string(key)})
 	}
-	siteSees(typedPassword)
-	p.Do(action.Type{Selector: "#text", Text: pastedPassword, Submit: true})
 	siteSees(Password)
-	p.Do(action.Click{Selector: "[data-key=Enter]"})
+	p.Do(action.Press{Key: "Enter"})
 	siteSees("signed in")
 }

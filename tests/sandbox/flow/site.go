@@ -18,12 +18,8 @@ import (
 //go:embed pages
 var pages embed.FS
 
-// Password signs in to the Site. Keys can type its first part, and only a paste its second.
-const (
-	Password       = typedPassword + pastedPassword
-	typedPassword  = "ab1"
-	pastedPassword = "密码"
-)
+// Password signs in to the Site.
+const Password = "ab1ü"
 
 // Site is a small web site with a login, on every address of the test's network namespace.
 //

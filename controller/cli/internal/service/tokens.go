@@ -16,9 +16,9 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/cli/internal/tokens"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
-	"github.com/sandboxbrowser/sandbox-browser/controller/internal/sandbox"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokenid"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
+	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
 
 const maxTokenSeconds = 10 * 365 * 24 * 60 * 60
@@ -70,10 +70,10 @@ func (s *server) requireRevocationsLoaded(next http.Handler) http.Handler {
 	})
 }
 
-// closeViewersOnRevoke keeps the holder of a revoked token from using its sandbox through a viewer that is still open.
+// closeViewersOnRevoke keeps the holder of a revoked token from using its browser through a viewer that is still open.
 func (s *server) closeViewersOnRevoke(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := s.records.UntilRevoked(r.Context(), sandbox.ViewSponsor(r.URL.Path))
+		ctx, cancel := s.records.UntilRevoked(r.Context(), viewer.NameOf(r.URL.Path).Sponsor)
 		defer cancel()
 		if ctx.Err() != nil && r.Context().Err() == nil {
 			w.Header().Set("Cache-Control", "no-store")

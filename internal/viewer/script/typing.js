@@ -1,11 +1,12 @@
 /**
  * Watches a document, from an isolated world, for what a person types into its fields for passwords and codes.
- * `globalThis.reportSecret` is the entrypoint's binding.
- * @param {{id: string, maxLength: number}} order
- * @returns {{id: string, origin: string, hasKeyboard: boolean, shown: boolean}} The id is that of the first call in this document.
+ * `globalThis.reportSecret` is the viewer's binding.
+ * @param {{id: string, maxLength: number, channel: string}} order
+ * @param {Function} fields The function of fields.js.
+ * @returns {{id: string, origin: string}} The id is that of the first call in this document.
  */
-function ({ id, maxLength }) {
-  const self = { id, origin, hasKeyboard: document.hasFocus(), shown: !document.hidden };
+function ({ id, maxLength, channel }, fields) {
+  const self = { id, origin };
   // An element's id also names a global.
   if (Object.hasOwn(globalThis, "typing")) return { ...self, id: globalThis.typing.id };
 
@@ -49,31 +50,47 @@ function ({ id, maxLength }) {
     const continues = before && (before.erasing ? erasing : value.startsWith(before.value));
     const number = continues ? before.number : ++entries;
     typedIn.set(el, { value, erasing, number });
+    report(number, value);
+  }
+
+  /** @param {number} number @param {string} value */
+  function report(number, value) {
     globalThis.reportSecret(JSON.stringify({ document: id, number, value: value.slice(0, maxLength).toWellFormed(), at: Date.now() }));
   }
 
+  /**
+   * A page that takes a paste itself raises no input event, and may spread a code over several fields.
+   * @param {any} el @param {string} text @returns {() => void} To call once the page has had the paste.
+   */
+  function notePaste(el, text) {
+    if (!isSecret(el)) return () => {};
+    report(++entries, text);
+    const before = [...roots].flatMap((root) => [...root.querySelectorAll("input")]).map((field) => ({ field, value: field.value }));
+    return () => {
+      for (const { field, value } of before) if (field.value !== value) typedIn.set(field, { value: field.value, erasing: false, number: ++entries });
+    };
+  }
+
+  /** A long press would open the browser's own menu, which no picture shows. @param {Event} event */
+  const onMenu = (event) => event.preventDefault();
+
   /** @type {Set<Document | ShadowRoot>} */
   const roots = new Set();
+  /** @type {Element | null} */
+  let active = null;
   globalThis.typing = {
     id,
-    isSecret,
-    /** Sets `moved`, which settles once the page has dealt with the next click, Tab or Enter. */
-    expectMove() {
-      const done = new AbortController();
-      this.moved = new Promise((resolve) => done.signal.addEventListener("abort", () => setTimeout(resolve)));
-      const onPress = (/** @type {any} */ event) => {
-        if (event.isTrusted && (event.type === "blur" ? event.target === window : [undefined, "Tab", "Enter"].includes(event.key))) done.abort();
-      };
-      for (const name of ["pointerdown", "keydown", "blur"]) addEventListener(name, onPress, { capture: true, signal: done.signal });
-    },
+    ...fields({ active: () => active, roots, isSecret, notePaste, channel }),
     /** Watches a document or a closed shadow root, and returns its element that has the keyboard. @param {any} root */
     enter(root) {
+      addEventListener("contextmenu", onMenu);
+      addEventListener("click", this.onClick);
       for (let el; ; root = el.shadowRoot) {
         roots.add(root);
         for (const name of EVENTS) (root === document ? window : root).addEventListener(name, onInput, true);
         root.querySelectorAll("input[type=password]").forEach(isSecret);
         el = root.activeElement;
-        if (!el?.shadowRoot?.activeElement) return el;
+        if (!el?.shadowRoot?.activeElement) return (active = el);
       }
     },
     /**
@@ -81,13 +98,16 @@ function ({ id, maxLength }) {
      * @param {string[]} typed What went into any document of this origin: a server that refuses a form often fills it in again.
      */
     leave(typed) {
+      performance.dispatchEvent(new Event(channel + "end"));
+      removeEventListener("contextmenu", onMenu);
+      removeEventListener("click", this.onClick);
       const values = new Set(typed);
-      const fields = new Set(typedIn.keys());
+      const holders = new Set(typedIn.keys());
       for (const root of roots) {
         for (const name of EVENTS) (root === document ? window : root).removeEventListener(name, onInput, true);
-        for (const el of root.querySelectorAll("input")) if (el.value && values.has(el.value) && (isSecret(el) || el.value.length > 3)) fields.add(el);
+        for (const el of root.querySelectorAll("input")) if (el.value && values.has(el.value) && (isSecret(el) || el.value.length > 3)) holders.add(el);
       }
-      for (const el of fields) {
+      for (const el of holders) {
         el.removeAttribute("value");
         el.value = "";
         el.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "deleteContent" }));

@@ -1,0 +1,134 @@
+package browser
+
+import (
+	"context"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokenid"
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
+)
+
+// deskTimeout bounds one small request to a viewer.
+const deskTimeout = 15 * time.Second
+
+// ErrNoPublicURL refuses a link that nobody could open.
+func ErrNoPublicURL() error {
+	return action.Errorf(action.Unsupported, "no listener serves viewers. Use `sandbox-browser serve`, or serve the controller's PublicHandler and set service.public.baseUrl to its address")
+}
+
+// Desk answers view and handoff for a browser whose viewer is behind the admin API.
+type Desk struct {
+	Browser *Browser
+	Admin   *admin.Client
+	// PublicURL and Name make its links.
+	PublicURL string
+	Name      viewer.Name
+	// Observe is given each status that the desk learns, and must pass it to [Browser.NoteViewer].
+	Observe func(admin.Status)
+	// AwaitHandBack returns when the Browser has been told that no person has control, or with nil when ctx ends.
+	AwaitHandBack func(context.Context) error
+}
+
+// Link returns a new link for a caller.
+func (d Desk) Link(ctx context.Context, client string) (*action.ViewReply, error) {
+	ctx, cancel := context.WithTimeout(ctx, deskTimeout)
+	defer cancel()
+	d.Name.Sponsor = tokenid.FromClient(client)
+	ticket, err := d.Admin.SponsoredTicket(ctx, d.Name.Sponsor)
+	if err != nil {
+		return nil, err
+	}
+	return &action.ViewReply{Link: ticket.Link(d.PublicURL + d.Name.Path()), ExpiresAt: ticket.ExpiresAt}, nil
+}
+
+// Do answers either action.
+func (d Desk) Do(ctx context.Context, call *target.Call) (action.Reply, error) {
+	if _, err := d.ask(ctx, d.Admin.Status); err != nil {
+		return nil, err
+	}
+	if params, isHandoff := call.Request.Params.(action.Handoff); isHandoff {
+		return d.handoff(ctx, call, params)
+	}
+	d.Browser.showCurrentTab(ctx, call)
+	return d.link(ctx, call)
+}
+
+func (d Desk) link(ctx context.Context, call *target.Call) (*action.ViewReply, error) {
+	view, err := d.Link(ctx, call.OwnClient())
+	if err == nil {
+		_, err = d.ask(ctx, d.Admin.Status) // It now says that someone may watch.
+	}
+	return view, err
+}
+
+func (d Desk) ask(ctx context.Context, route func(context.Context) (admin.Status, error)) (admin.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, deskTimeout)
+	defer cancel()
+	status, err := route(ctx)
+	if err == nil {
+		d.Observe(status)
+	}
+	return status, err
+}
+
+func (d Desk) latestHandoff() *admin.Handoff {
+	return read(d.Browser, func() *admin.Handoff { return d.Browser.viewing.status.Handoff })
+}
+
+func (d Desk) handoff(ctx context.Context, call *target.Call, params action.Handoff) (action.Reply, error) {
+	b := d.Browser
+	// A model often repeats its reason when it waits, and the person may have finished by then.
+	onlyWaits := params.Wait && (params.Reason == "" || read(b, func() bool { return b.viewing.unreportedReturn }))
+	if !onlyWaits {
+		begins := !d.latestHandoff().Active()
+		if begins {
+			b.showCurrentTab(ctx, call)
+			b.dismissDialogs(ctx, call)
+		}
+		timeout := time.Duration(call.Settings.SandboxFor(call.Caller.Agent).Browser.HandoffTimeoutMs) * time.Millisecond
+		status, err := d.ask(ctx, func(ctx context.Context) (admin.Status, error) {
+			return d.Admin.Handoff(ctx, admin.HandoffRequest{Reason: params.Reason, Timeout: timeout, OnlyReason: !begins})
+		})
+		if err != nil {
+			return nil, err
+		}
+		if params.Wait && begins && status.Viewers == 0 {
+			call.Note("Nobody is watching yet, so this did not wait. Pass the link on first.")
+			params.Wait = false
+		}
+	}
+	if params.Wait {
+		waiting, cancel := context.WithTimeout(ctx, call.Request.Timeout())
+		defer cancel()
+		if err := d.AwaitHandBack(waiting); err != nil {
+			return nil, err
+		}
+	}
+	return d.describeControl(ctx, call)
+}
+
+func (d Desk) describeControl(ctx context.Context, call *target.Call) (action.Reply, error) {
+	handoff := d.latestHandoff()
+	if handoff.Active() {
+		view, err := d.link(ctx, call)
+		if err != nil {
+			return nil, err
+		}
+		return &action.HandoffReply{Control: action.ControlPerson, Link: view.Link, ExpiresAt: view.ExpiresAt}, nil
+	}
+	reply := &action.HandoffReply{Control: action.ControlAgent}
+	if handoff != nil {
+		if handoff.Sealed {
+			call.Note("The person typed a password or a code. If they did not submit it, its field is empty again.")
+		}
+		reply.TimedOut = handoff.Outcome == admin.OutcomeTimedOut
+		if !d.Browser.hides(call, handoff.TargetID) {
+			reply.URL, reply.TargetID = handoff.URL, handoff.TargetID
+		}
+	}
+	d.Browser.takeReturn()
+	return reply, nil
+}

@@ -1,0 +1,116 @@
+package viewer
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+)
+
+const (
+	pictureQuality = 80
+	// The browser draws up to three pictures ahead of their acknowledgements, so this allows about 25 a second.
+	ackDelay = 120 * time.Millisecond
+	// restDelay is when a page that has stopped moving is asked for one more picture. The browser skips those that it has
+	// no room for, and the last may have been one.
+	restDelay = 300 * time.Millisecond
+
+	minScreenSide, maxScreenSide = 100, 4096
+	maxScale                     = 2
+	maxPixels                    = 4 << 20
+)
+
+type picture struct{ jpeg []byte }
+
+// cast is the stream of pictures.
+type cast struct {
+	tab    *tab
+	newest *picture
+	rest   *time.Timer
+}
+
+func (s *stage) pictureLocked() *picture {
+	if s == nil {
+		return nil
+	}
+	return s.cast.newest
+}
+
+// castLocked has pictures made of the shown tab, and only while someone looks.
+func (s *stage) castLocked() {
+	wanted := s.shown
+	if len(s.v.clients) == 0 {
+		wanted = nil
+	}
+	if was := s.cast.tab; was != wanted {
+		if was != nil {
+			was.session.Post("Page.stopScreencast", nil)
+		}
+		if s.cast.tab, s.cast.newest = wanted, nil; wanted != nil {
+			// The last tab's picture must not stand under this one's address.
+			s.cast.newest = &picture{}
+			startCast(wanted.session)
+		}
+	}
+}
+
+func startCast(session *cdp.Session) {
+	session.Post("Page.startScreencast", params{"format": "jpeg", "quality": pictureQuality, "maxWidth": maxScreenSide, "maxHeight": maxScreenSide})
+}
+
+func (s *stage) watchPictures(t *tab) {
+	on(s, t.session, cdp.ScreencastFrame, func(frame *struct {
+		JPEG []byte `json:"data"`
+		Cast int    `json:"sessionId"`
+	}) {
+		time.AfterFunc(ackDelay, func() { t.session.Post("Page.screencastFrameAck", params{"sessionId": frame.Cast}) })
+		if s.cast.tab != t || bytes.Equal(frame.JPEG, s.cast.newest.jpeg) {
+			return
+		}
+		s.cast.newest = &picture{frame.JPEG}
+		if s.cast.rest == nil {
+			s.cast.rest = time.AfterFunc(restDelay, s.castAgain)
+		}
+		s.cast.rest.Reset(restDelay)
+	})
+}
+
+func (s *stage) castAgain() {
+	s.v.mu.Lock()
+	defer s.v.mu.Unlock()
+	if t := s.cast.tab; t != nil {
+		t.session.Post("Page.stopScreencast", nil)
+		startCast(t.session)
+	}
+}
+
+// bounded is never the zero Screen.
+func (s Screen) bounded() Screen {
+	s.Width, s.Height = min(max(s.Width, minScreenSide), maxScreenSide), min(max(s.Height, minScreenSide), maxScreenSide)
+	s.Scale = max(1, min(s.Scale, maxScale, math.Sqrt(maxPixels/float64(s.Width*s.Height))))
+	return s
+}
+
+// fitLocked lays the tab out for the person's screen.
+func (t *tab) fitLocked(screen Screen) {
+	if t.fitted == screen {
+		return
+	}
+	if t.fitted == (Screen{}) {
+		// Otherwise the browser's own address bar may have the focus, and the page shows no caret.
+		t.session.Post("Emulation.setFocusEmulationEnabled", params{"enabled": true})
+	}
+	if t.fitted.Touch != screen.Touch {
+		t.session.Post("Emulation.setTouchEmulationEnabled", params{"enabled": screen.Touch, "maxTouchPoints": maxFingers})
+	}
+	t.fitted = screen
+	// A screencast ignores deviceScaleFactor, so the page is also drawn that much larger, in a view to match.
+	t.session.Post("Emulation.setDeviceMetricsOverride", params{
+		"width": screen.Width, "height": screen.Height, "mobile": screen.Touch,
+		"deviceScaleFactor": screen.Scale, "scale": screen.Scale, "dontSetVisibleSize": true,
+	})
+	t.session.Post("Emulation.setVisibleSize", params{
+		"width": math.Round(float64(screen.Width) * screen.Scale), "height": math.Round(float64(screen.Height) * screen.Scale),
+	})
+}
