@@ -24,9 +24,10 @@ import (
 // make targets and files must exist.
 var (
 	blocksNotRun = regexp.MustCompile(strings.Join([]string{
-		`docker compose`,   // tests/sandbox runs the Compose file.
-		`kubectl|apt-get`,  // tests/engines sets up containerd and Kubernetes.
-		`browser.internal`, // tests/faces reaches a service on another machine.
+		`docker compose`,          // tests/sandbox runs the Compose file.
+		`kubectl|apt-get`,         // tests/engines sets up containerd and Kubernetes.
+		`git\.example\.com|gitea`, // tests/logins signs in to Gitea, and carries states.
+		`browser.internal`,        // tests/faces reaches a service on another machine.
 	}, "|"))
 	commandsNotRun = regexp.MustCompile(`^(` + strings.Join([]string{
 		`sandbox-browser-setup`,  // It would replace the image under other tests. tests/images builds with it.
@@ -41,7 +42,6 @@ var printedBy = map[string][]string{
 	"README.md":          {`link "Learn more" [ref=e2]`, "/more", "/view/"},
 	"container.md":       {"webSocketDebuggerUrl"},
 	"getting-started.md": {"- heading \"Example Domain\" [ref=e1] [level=1]\n- paragraph:\n  - link \"Learn more\" [ref=e2]", `"tabs":`},
-	"logins.md":          {"/view/"},
 	"nodes.md":           {"online", "[node laptop openclaw]"},
 	"sandboxes.md":       {"agent:main"},
 	"service.md":         {`"tabs":`, "research"},

@@ -35,6 +35,8 @@ type entry struct {
 	Owner string `json:"owner,omitempty"`
 	action.Route
 	Action string `json:"action,omitempty"`
+	// Name is that of a stored login or state.
+	Name string `json:"name,omitempty"`
 	// Step marks a step of the batch whose own line follows.
 	Step    bool   `json:"step,omitempty"`
 	URL     string `json:"url,omitempty"`
@@ -99,7 +101,7 @@ type Action struct {
 func (l *Log) Action(done Action) {
 	line := entry{Event: "action", Caller: &done.Caller, Route: done.Route, Step: done.Step, Outcome: "ok", TookMs: done.Took.Milliseconds()}
 	if spec := (action.Request{Params: done.Params}).Spec(); spec != nil {
-		line.Action = spec.Name
+		line.Action, line.Name = spec.Name, done.storedName()
 	}
 	if done.Failure != "" {
 		line.Outcome = string(done.Failure)
@@ -110,6 +112,26 @@ func (l *Log) Action(done Action) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.write(line)
+}
+
+func (a Action) storedName() (name string) {
+	switch params := a.Params.(type) {
+	case action.Login:
+		name = params.Name
+	case action.AddLogin:
+		name = params.Name
+	case action.UnlockLogin:
+		name = params.Name
+	case action.SaveState:
+		name = params.Name
+	case action.LoadState:
+		name = params.Name
+	case action.AllowStored:
+		name = params.Name
+	case action.RemoveStored:
+		name = params.Name
+	}
+	return fmt.Sprintf("%.63s", name) // The request may have been refused for its length.
 }
 
 func (a Action) url() string {

@@ -56,6 +56,9 @@ func (a *attachment) watchDialogsLocked() {
 			ID: "d" + strconv.Itoa(b.lastDialog), Type: string(e.Type), OpenedAt: time.Now(),
 			Message: clip(e.Message, maxMessageBytes), DefaultValue: clip(e.DefaultPrompt, maxMessageBytes),
 		}
+		if t.answerForSignInLocked() {
+			return
+		}
 		armed := t.dialogs.armed
 		if t.dialogs.armed = nil; armed != nil && time.Now().Before(t.dialogs.armedUntil) {
 			t.answerLocked(*armed, "armed")

@@ -107,6 +107,8 @@ func (r *run) blockerLocked() error {
 	switch {
 	case r.browser.paused:
 		return errHandedOff()
+	case r.browser.signIns.excludesLocked(r):
+		return errSigningIn()
 	case r.tab.attachment != r.attachment:
 		return cmp.Or(r.conn.Err(), cdp.ErrDetached)
 	case !r.mode.needsRenderer:

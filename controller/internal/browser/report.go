@@ -21,6 +21,9 @@ const (
 
 // report says where the tab is, and what has followed since its last reply. shown is what the reply shows of the page.
 func (r runner) report(ctx context.Context, reply *action.PageReply, shown string) {
+	if r.hasTurn && r.attachment != nil {
+		r.pageView().offerLogins(ctx)
+	}
 	if r.mode.takesTurn || r.mode.settles {
 		reply.Downloads = r.downloadView().collect(ctx, time.Time{}, maxDownloadsOfOneResult)
 	}

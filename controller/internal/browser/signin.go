@@ -40,6 +40,9 @@ var (
 	approvalWords = regexp.MustCompile(`(?i)(approve|confirm|accept|tap|check|open).{0,60}\b(phone|device|app|notification|sign.?in request)\b|push (notification|request)|sent a push|waiting for approval|security key|passkey`)
 	sentCodeWords = regexp.MustCompile(`(?i)\b(sent|texted|e-?mailed)\b.{0,60}\bcode\b|\bcode\b.{0,60}\b(sent|texted|e-?mailed)\b`)
 	refusalWords  = regexp.MustCompile(`(?i)\b(incorrect|invalid|wrong|failed|locked|denied|too many)\b|not (correct|valid|match|recogni)`)
+	loginWords    = regexp.MustCompile(`(?i)passw|credential|user|log.?in|sign.?in|\bcode\b|account|attempts`)
+	signedInWords = regexp.MustCompile(`(?i)(sign|log).?(out|off)|welcome|last (\w+ )?(log|sign).?in`)
+	waitingWords  = regexp.MustCompile(`(?i)please wait|one moment|\b(loading|(sign|logg)ing (you )?in|redirecting|verifying|checking)\b`)
 	captchaWords  = regexp.MustCompile(`(?i)(solve|complete|enter).{0,30}captcha|not a robot|you are (a )?human`)
 )
 
@@ -332,9 +335,10 @@ func (s *signIn) judge(ctx context.Context, page signInPage, rest time.Duration)
 	text, message := strings.Join(page.Texts, " "), s.messageOf(page)
 	onlyPrompts := page.Step == "" && len(text) < maxPromptChars
 	stillAsks := page.Step != "" && s.trusts(page.Frame.Origin) && (page.Step == dom.Password || page.Step == s.last.Step || slices.Contains(s.forms, page.formID()))
+	refuses := refusalWords.MatchString(message) && loginWords.MatchString(message) && !signedInWords.MatchString(text)
 	unchanged := stillAsks && page.Frame == s.last.Frame && s.alertOf(page) == "" && !refusalWords.MatchString(message)
 	switch {
-	case rest < briefRest, unchanged && rest < longRest:
+	case rest < briefRest, unchanged && rest < longRest, (stillAsks || onlyPrompts) && waitingWords.MatchString(message) && rest < 2*longRest:
 		return nil, nil
 	case page.Captcha && (stillAsks || onlyPrompts), onlyPrompts && captchaWords.MatchString(text):
 		if rest < longRest {
@@ -346,7 +350,7 @@ func (s *signIn) judge(ctx context.Context, page signInPage, rest time.Duration)
 			s.receipt.Verdict = vault.Accepted
 		}
 		return nil, s.errNeedsPerson("waits for an approval on another device, or for a key", page)
-	case len(s.entered) > 0 && (stillAsks || s.failedToLoad() || onlyPrompts && refusalWords.MatchString(message)):
+	case len(s.entered) > 0 && (stillAsks || s.failedToLoad() || onlyPrompts && refuses):
 		return nil, action.Errorf(action.LoginFailed, "the site did not take the %s of login %s, which was tried once. Do not repeat it: tell the operator, or use handoff", s.last.Step, s.login.Name).
 			WithPageText(message).WithOutcome(action.Ran)
 	case page.Step != "" && !s.trusts(page.Frame.Origin) && (page.Step != dom.Username || s.receipt.Verdict == vault.Untried):

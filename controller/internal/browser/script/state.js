@@ -34,24 +34,34 @@ async function ({ origin: expected, load, maxChars }) {
     const k = Object.keys(ARRAYS).find((name) => value instanceof ARRAYS[name]);
     if (k) return special({ ta: { k, b: toBase64(new Uint8Array(value.buffer, value.byteOffset, value.byteLength)) } });
     if (seen.ids.has(value)) return special({ ref: seen.ids.get(value) });
-    const id = seen.ids.size + 1;
-    seen.ids.set(value, id);
-    if (Array.isArray(value)) return { id, a: Array.from(value, (item) => encode(item, seen)) };
-    if (value instanceof Set) return special({ id, se: Array.from(value, (item) => encode(item, seen)) });
-    if (value instanceof Map) return special({ id, me: Array.from(value, ([key, item]) => ({ k: encode(key, seen), v: encode(item, seen) })) });
+    seen.ids.set(value, seen.ids.size + 1);
+    const tagged = (/** @type {string} */ tag, /** @type {any[]} */ items) => [tag, ...items.map((item) => encode(item, seen))];
+    if (Array.isArray(value)) return tagged("a", [...value]);
+    if (value instanceof Set) return special(tagged("s", [...value]));
+    if (value instanceof Map) return special(tagged("m", [...value].flat()));
     if (Object.getPrototypeOf(value) !== Object.prototype) throw fail("DataCloneError");
-    return { id, o: Object.entries(value).map(([key, item]) => ({ k: key, v: encode(item, seen) })) };
+    return tagged("o", Object.entries(value).flat());
   }
 
-  /** @param {any} value @param {Map<number, any>} refs */
-  function decode(value, refs) {
+  /** @param {[string, ...any[]]} tagged @param {any[]} containers Each so far, in the order that a ref counts them. */
+  function decodeContainer([tag, ...items], containers) {
+    const container = new { a: Array, s: Set, m: Map, o: Object }[tag]();
+    containers.push(container);
+    const values = items.map((item) => decode(item, containers));
+    values.forEach((value, i) => {
+      if (tag === "a") container.push(value);
+      else if (tag === "s") container.add(value);
+      else if (i % 2 && tag === "m") container.set(values[i - 1], value);
+      else if (i % 2) Object.defineProperty(container, values[i - 1], { value, enumerable: true });
+    });
+    return container;
+  }
+
+  /** @param {any} value @param {any[]} containers */
+  function decode(value, containers) {
     if (typeof value !== "object" || value === null) return value;
-    const made = (/** @type {any} */ container, /** @type {any[]} */ items, /** @type {(item: any) => unknown} */ add) => {
-      refs.set(value.id, container);
-      items.forEach(add, container);
-      return container;
-    };
-    if ("ref" in value) return refs.get(value.ref);
+    if (Array.isArray(value)) return decodeContainer(value, containers);
+    if ("ref" in value) return containers[value.ref - 1];
     if ("v" in value) return CONSTANTS[value.v];
     if ("bi" in value) return BigInt(value.bi);
     if ("d" in value) return new Date(value.d);
@@ -59,10 +69,9 @@ async function ({ origin: expected, load, maxChars }) {
     if ("e" in value) return Object.assign(new Error(value.e.m), { name: value.e.n, stack: value.e.s });
     if ("ab" in value) return fromBase64(value.ab.b);
     if ("ta" in value) return new ARRAYS[value.ta.k](fromBase64(value.ta.b));
-    if ("a" in value) return made([], value.a, function (item) { this.push(decode(item, refs)); });
-    if ("se" in value) return made(new Set(), value.se, function (item) { this.add(decode(item, refs)); });
-    if ("me" in value) return made(new Map(), value.me, function ({ k, v }) { this.set(decode(k, refs), decode(v, refs)); });
-    if ("o" in value) return made({}, value.o, function ({ k, v }) { Object.defineProperty(this, k, { value: decode(v, refs), enumerable: true, writable: true }); });
+    // Older releases of Playwright write these two.
+    if ("a" in value) return decodeContainer(["a", ...value.a], containers);
+    if ("o" in value) return decodeContainer(["o", ...value.o.flatMap(({ k, v }) => [k, v])], containers);
     throw fail("a value of an unknown kind");
   }
 
@@ -72,7 +81,7 @@ async function ({ origin: expected, load, maxChars }) {
     const encoded = encode(value, seen);
     return seen.plain && value ? { [name]: value } : { [name + "Encoded"]: encoded };
   }
-  const unpack = (/** @type {any} */ record, /** @type {string} */ name) => (name in record ? record[name] : decode(record[name + "Encoded"], new Map()));
+  const unpack = (/** @type {any} */ record, /** @type {string} */ name) => (name in record ? record[name] : decode(record[name + "Encoded"], []));
   const packPath = (/** @type {any} */ path) => (path === null ? {} : Array.isArray(path) ? { keyPathArray: path } : { keyPath: path });
 
   let skipped = 0;
