@@ -13,7 +13,7 @@ import (
 const (
 	maxStringBytes = MaxRequestBytes
 	maxListItems   = 1000
-	maxRefBytes    = 64
+	maxRefBytes    = 512
 )
 
 // Check validates a request. It returns a copy in which Params is a value, refs are bare, and each enumerated value
@@ -135,7 +135,7 @@ func checkString(field Field, value reflect.Value, name string) error {
 	case field.ref:
 		ref := strings.TrimPrefix(strings.TrimPrefix(strings.Trim(text, "[] \t\n"), "@"), "ref=")
 		if ref == "" || len(ref) > maxRefBytes {
-			return mustBe(name, "a ref from a snapshot, such as e5")
+			return mustBe(name, `a ref from a snapshot, such as e5, or a role and a name, such as button "Save"`)
 		}
 		value.SetString(ref)
 	case field.Enum != nil:

@@ -55,6 +55,8 @@ type Effects struct {
 	// BlockedByDialog is set while a dialog holds the page. BrowserState then describes it.
 	BlockedByDialog bool          `json:"blockedByDialog,omitempty"`
 	BrowserState    *BrowserState `json:"browserState,omitempty"`
+	// Changes is set for a model.
+	Changes *Changes `json:"changes,omitempty"`
 	// Prompts are those of the browser's own that were answered for the caller, and the popups that it blocked.
 	Prompts []DialogInfo `json:"prompts,omitempty"`
 	// Alerts are messages that the page has shown, and may no longer show.
@@ -81,6 +83,7 @@ func (e Effects) describe(p *prose) {
 }
 
 func (e Effects) describeRest(p *prose) {
+	e.Changes.describe(p)
 	if len(e.Alerts) > 0 {
 		p.say("The page showed this message:")
 		p.quote("%s", strings.Join(e.Alerts, "\n"))

@@ -22,6 +22,7 @@ type Snapshot struct {
 	Limit       int    `json:"limit,omitempty" min:"0" help:"Most entries to return"`
 	MaxChars    int    `json:"maxChars,omitempty" min:"0" max:"20000000" help:"Most characters to return"`
 	Query       string `json:"query,omitempty" max:"1000" help:"Keep lines with all these words"`
+	Changes     bool   `json:"changes,omitempty" help:"Only what changed since your last"`
 	Cursor      string `json:"cursor,omitempty" max:"256" help:"Go on from where a reply was cut"`
 }
 
@@ -53,6 +54,13 @@ type Screenshot struct {
 	Element  string `json:"element,omitempty" help:"CSS selector"`
 	Type     string `json:"type,omitempty" enum:"png,jpeg" help:"Image format"`
 	Labels   bool   `json:"labels,omitempty" help:"Draw refs on the picture"`
+}
+
+func (p Snapshot) check() error {
+	if p.Changes && (p.Format == "aria" || p.Cursor != "" || p.URLs) {
+		return Errorf(InvalidRequest, "changes does not go with cursor, urls or the aria format: leave one out")
+	}
+	return nil
 }
 
 func (p Screenshot) check() error {

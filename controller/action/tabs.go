@@ -42,14 +42,8 @@ type TabAction struct {
 // Navigate loads a URL in the request's tab.
 type Navigate struct {
 	Returns[*NavigateReply]
-	URL string `json:"url" is:"required" tool:"targetUrl" help:"http, https or about:blank"`
-	// Snapshot is set for the tool.
-	Snapshot bool `json:"snapshot,omitempty" tool:"-" help:"Add an efficient snapshot of the new page"`
-}
-
-func (n Navigate) forTool() Params {
-	n.Snapshot = true
-	return n
+	URL      string `json:"url" is:"required" tool:"targetUrl" help:"http, https or about:blank"`
+	Snapshot bool   `json:"snapshot,omitempty" tool:"-" help:"Add an efficient snapshot of the new page"`
 }
 
 // Back goes one step back in the tab's history.

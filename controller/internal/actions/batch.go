@@ -24,6 +24,9 @@ func batch(ctx context.Context, steps browser.Steps, p action.Batch) (*action.Ba
 		stop, url := steps.Stopped(ctx, began)
 		if stop == "navigation" {
 			result.Navigated, result.URL = true, url
+			if i+1 < len(p.Actions) && p.Actions[i+1].NamesItsElements() {
+				stop = ""
+			}
 		}
 		reply.Results = append(reply.Results, result)
 		if stop == "" && result.OK && isOutOfTime(ctx, steps, p.Actions[i+1:]) {

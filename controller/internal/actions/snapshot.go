@@ -26,7 +26,10 @@ func snapshot(ctx context.Context, page browser.Page, p action.Snapshot) (*actio
 	if page.Call.Request.ForModel {
 		p = forModel(p)
 	}
-	reply, err := page.Content().Snapshot(ctx, p)
+	reply, compared, err := page.Reader().Snapshot(ctx, p, page.Call.Request.ForModel)
+	if err == nil && p.Changes && !compared {
+		page.Call.Note("This is a whole snapshot, since your last was not of this page with these options.")
+	}
 	if err != nil || !p.Labels {
 		return reply, err
 	}

@@ -29,6 +29,7 @@ type attachment struct {
 	intercepting *cdp.Pending
 
 	content *dom.Page
+	readers dom.Readers
 
 	main     *frame
 	frames   map[protocol.FrameID]*frame
@@ -73,6 +74,7 @@ func (t *tab) attachLocked(s *cdp.Session) {
 	a := &attachment{
 		tab: t, session: s, main: &frame{}, lent: t.isLentLocked(),
 		remote:   map[protocol.FrameID]*remoteFrame{},
+		readers:  dom.Readers{},
 		inFlight: map[network.RequestID]*request{},
 	}
 	a.frames = map[protocol.FrameID]*frame{a.mainFrameID(): a.main}

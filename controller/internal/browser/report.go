@@ -72,6 +72,9 @@ func (r runner) report(ctx context.Context, reply *action.PageReply, shown strin
 
 // shownBy is what a reply shows of its page.
 func shownBy(reply action.Reply) string {
+	if about, ok := reply.(interface{ Page() *action.PageReply }); ok && about.Page().Changes != nil {
+		return about.Page().Changes.Text
+	}
 	switch reply := reply.(type) {
 	case *action.SnapshotReply:
 		return reply.Snapshot

@@ -33,6 +33,7 @@ type run struct {
 	tab          *tab
 	attachment   *attachment
 	hasTurn      bool
+	followsStep  bool      // an earlier step of its batch has run
 	keepsCurrent bool      // its tab does not become current
 	began        time.Time // zero until the handler starts
 	served       bool      // the handler has returned
@@ -184,6 +185,7 @@ func (r runner) runHandler(outer context.Context, h handler) (action.Reply, erro
 		err = r.pageView().conceal(ctx)
 	}
 	if err == nil {
+		r.noteBeforeAction(ctx)
 		r.begin()
 		reply, err = h.serve(ctx, r.run)
 		r.served = err == nil
@@ -195,6 +197,12 @@ func (r runner) runHandler(outer context.Context, h handler) (action.Reply, erro
 		r.finish = nil
 		finish(ctx)
 	}
+	if about, ok := reply.(interface{ Page() *action.PageReply }); ok && err == nil {
+		about.Page().StillChanging = r.hasTimers() && !r.mode.leaves && !r.Call.Request.Traits().RunsScript
+	}
+	if err == nil && r.tellsChanges() {
+		err = r.tellChanges(ctx, reply)
+	}
 	if err == nil && r.mode.readsPage && !r.mode.settles {
 		err = r.checkReadable(ctx) // The page may have left for somewhere else meanwhile.
 	}
@@ -202,9 +210,6 @@ func (r runner) runHandler(outer context.Context, h handler) (action.Reply, erro
 		err = cause
 	}
 	if err == nil {
-		if about, ok := reply.(interface{ Page() *action.PageReply }); ok && r.mode.settles && !r.Call.Request.Traits().RunsScript {
-			about.Page().StillChanging = len(r.timers) > 0 && !r.mode.leaves
-		}
 		return reply, nil
 	}
 	if !r.isEffect(outer, err) {

@@ -29,7 +29,12 @@ func (r Steps) Run(ctx context.Context, request action.Request) (action.Reply, e
 func (r Steps) serveStep(ctx context.Context, call *target.Call) (reply action.Reply, err error) {
 	h := r.browser.options.Handlers[reflect.TypeOf(call.Request.Params)]
 	step := r.browser.newRun(call, r.conn, h.mode).runner()
-	step.tab, step.hasTurn = r.tab, true
+	step.tab, step.hasTurn, step.followsStep = r.tab, true, r.followsStep
+	defer func() {
+		if r.followsStep = true; !step.barrierAt.IsZero() {
+			r.barrierAt, r.timers = step.barrierAt, step.timers
+		}
+	}()
 	if !h.mode.onTab { // Closing the tab interrupts the batch, and must not interrupt itself.
 		ctx = context.WithoutCancel(ctx)
 	}

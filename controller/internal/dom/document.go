@@ -68,6 +68,7 @@ type document struct {
 	listening map[listener]bool
 	// editorsLinked counts the code editors that linkEditors has been given.
 	editorsLinked int
+	tracked       *trackedLines
 	// listed holds the refs of recent snapshots, by their options, so that the next can mark what is new.
 	listed map[action.Snapshot]map[int64]bool
 }

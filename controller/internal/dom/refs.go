@@ -1,6 +1,7 @@
 package dom
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,6 +73,9 @@ func refOrSelector(text string) locator {
 	return locator{selector: text, first: true}
 }
 
+// named reads a role and a name, which no selector looks like.
+func (at locator) named() (action.Named, bool) { return action.ParseNamed(cmp.Or(at.ref, at.selector)) }
+
 func (at locator) pinned(el element) locator {
 	el.Loose = true
 	at.el = &el
@@ -82,6 +86,9 @@ func (at locator) String() string {
 	if at == openChooserName {
 		return "the file chooser"
 	}
+	if named, ok := at.named(); ok {
+		return fmt.Sprintf("%s %.200q", named.Role, named.Name)
+	}
 	if at.ref != "" {
 		return "ref " + at.ref
 	}
@@ -90,13 +97,15 @@ func (at locator) String() string {
 
 // locate finds an element once. Its failures are refusals.
 func (p *Page) locate(ctx context.Context, at locator) (element, error) {
-	switch {
+	switch named, isNamed := at.named(); {
 	case at.el != nil:
 		return *at.el, nil
+	case isNamed:
+		return p.locateNamed(ctx, named)
 	case at.ref != "":
 		match := refPattern.FindStringSubmatch(at.ref)
 		if match == nil {
-			return element{}, &refusal{Kind: invalid, Message: "is not a ref: refs look like e5, and come from a snapshot"}
+			return element{}, &refusal{Kind: invalid, Message: "is not a ref: give one from a snapshot, such as e5, or a role and a quoted name, such as button \"Save\""}
 		}
 		n, _ := strconv.ParseInt(match[1], 10, 64) // The pattern bounds it.
 		el, ok := p.refs[n]
@@ -192,7 +201,8 @@ func isRefusal(err error, kind string) bool {
 
 // isTransient reports whether waiting may help. A selector may match anew where a ref cannot.
 func (r *refusal) isTransient(at locator) bool {
-	anew := at.ref == "" && at.el == nil && !refPattern.MatchString(at.selector)
+	_, isNamed := at.named()
+	anew := at.el == nil && (isNamed || at.ref == "" && !refPattern.MatchString(at.selector))
 	return r.Kind == retry || r.Kind == missing || r.Kind == stale && anew
 }
 

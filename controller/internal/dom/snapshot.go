@@ -24,12 +24,16 @@ const (
 
 // Snapshot reads the page. It leaves the reply's PageReply and ImagePath to the caller.
 func (p *Page) Snapshot(ctx context.Context, params action.Snapshot) (*action.SnapshotReply, error) {
+	reply, _, err := p.snapshot(ctx, params)
+	return reply, err
+}
+
+func (p *Page) snapshot(ctx context.Context, params action.Snapshot) (reply *action.SnapshotReply, o *outline, err error) {
 	options := optionsOf(params)
 	from, err := p.parseCursor(ctx, params.Cursor)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var reply *action.SnapshotReply
 	err = p.readTop(ctx, func(top *document) error {
 		doc, root, err := p.scope(ctx, top, params.Frame, params.Selector)
 		if err != nil {
@@ -38,7 +42,7 @@ func (p *Page) Snapshot(ctx context.Context, params action.Snapshot) (*action.Sn
 		if from != nil && (!from.doc.within(doc) || !from.doc.within(p.top)) {
 			return &refusal{Kind: stale, Message: "it belongs to another page or frame"}
 		}
-		o := &outline{options: options, from: from}
+		o = &outline{options: options, from: from}
 		if err := o.gather(ctx, doc, root, 0, 0); err != nil {
 			return err
 		}
@@ -51,11 +55,11 @@ func (p *Page) Snapshot(ctx context.Context, params action.Snapshot) (*action.Sn
 	})
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		if from != nil {
-			return nil, action.Errorf(action.StaleRef, "the cursor is stale: %s. Take a new snapshot without it", refused.Message)
+			return nil, nil, action.Errorf(action.StaleRef, "the cursor is stale: %s. Take a new snapshot without it", refused.Message)
 		}
-		return nil, action.Errorf(action.Failed, "the page changed while it was being read: take the snapshot again")
+		return nil, nil, action.Errorf(action.Failed, "the page changed while it was being read: take the snapshot again")
 	}
-	return reply, err
+	return reply, o, err
 }
 
 func optionsOf(params action.Snapshot) walkOptions {

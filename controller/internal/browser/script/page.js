@@ -18,23 +18,43 @@
 
   const LONGEST_TIMER = 1000;
   const MAX_TIMERS = 200;
-  /** @type {Map<number, {at: number, delay: number}>} */ const timers = new Map();
+  const BEAT_LAG = 100;
+  /** By id, and the latest by delay. @type {Map<number, {at: number, due: number, delay: number}>[]} */
+  const [timers, beats] = [new Map(), new Map()];
   wrap(window, "setTimeout", (native, args) => {
     const id = native();
     const delay = args[1];
     if (typeof delay === "number" && delay > 0 && delay <= LONGEST_TIMER) {
       if (timers.size >= MAX_TIMERS) timers.delete(timers.keys().next().value);
-      timers.set(id, { at: now(), delay });
+      // One that is set as its like falls due is the next beat of something that began earlier.
+      const [time, beat] = [now(), beats.get(delay)];
+      const timer = { at: beat && time >= beat.due && time < beat.due + BEAT_LAG ? beat.at : time, due: time + delay, delay };
+      if (beats.size >= MAX_TIMERS) beats.clear();
+      timers.set(id, timer);
+      beats.set(delay, timer);
     }
     return id;
   });
-  wrap(window, "clearTimeout", (native, args) => (timers.delete(args[0]), native()));
+  wrap(window, "clearTimeout", (native, [id]) => {
+    const timer = timers.get(id);
+    if (timers.delete(id) && now() < timer.due) timer.due = Infinity;
+    return native();
+  });
+  const FRAME = 20;
+  const frames = { since: -Infinity, last: -Infinity };
+  wrap(window, "requestAnimationFrame", (native) => {
+    const time = now();
+    if (time - frames.last > BEAT_LAG) frames.since = time;
+    frames.last = time;
+    return native();
+  });
   listen(channel + "timers", ({ detail: age }) => {
     const time = now();
-    timers.forEach(({ at, delay }, id) => {
-      if (at + delay <= time) timers.delete(id);
-      else if (at >= time - age) send("timer", `${delay} ${at + delay - time}`);
+    timers.forEach(({ at, due, delay }, id) => {
+      if (due <= time) timers.delete(id);
+      else if (at >= time - age) send("timer", `${delay} ${due - time}`);
     });
+    if (frames.since >= time - age && time - frames.last < FRAME) send("timer", `0 ${FRAME}`);
   });
 
   /** @type {Map<number, (ours: boolean) => void>} */ const waiting = new Map();

@@ -20,10 +20,12 @@
     const [delay, left] = String(detail).split(" ").map(Number);
     if (timers.length < 200) timers.push({ delay, left });
   });
-  /** Lists the short timers that the page has set in the last age milliseconds, and that have yet to fire. */
+  /** Lists the short timers that the page has set in the last age milliseconds, and that have yet to fire. A frame or an animation has no delay. */
   globalThis.pendingTimers = (/** @type {number} */ age) => {
     timers = [];
     send("timers", age);
+    // Only a page whose changes are being told is worth the asking, which makes it work out its styles.
+    if (globalThis.animationsLeft) timers.push(...globalThis.animationsLeft().map((left) => ({ delay: 0, left })));
     return timers;
   };
 

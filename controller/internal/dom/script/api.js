@@ -11,7 +11,7 @@ function clearCallCaches() {
 
 const calls = {
   ...pictureCalls, ...signInCalls,
-  ...inputCalls,
+  ...inputCalls, ...trackCalls,
   snapshot, cursorOf, pageText, tableCells, measure, measureThrough, view, conceal,
 
   /** @param {string} selector @param {boolean} first */

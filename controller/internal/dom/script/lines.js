@@ -66,7 +66,7 @@ function snapshot(options) {
       if (!tooDeep) list(children, depth + 1);
     }
   };
-  const shape = (/** @type {Item[]} */ items) => (options.terse ? tersely(items, !!options.fold) : items);
+  const shape = (/** @type {Item[]} */ items) => (options.terse ? tersely(items, !!options.fold, !options.unjoined) : items);
   if (walk.main) {
     // Main content that does not fit leaves room for the rest of the page, which has its search and its menus.
     const rest = shape(outline.slice(walk.main.end));

@@ -12,14 +12,15 @@ const MAX_INLINE_OPTIONS = 12;
 /** More wordless shapes in a row than this are a picture. */
 const MAX_LIKE_SHAPES = 12;
 
-/** @param {Item[]} items @param {boolean} folds @returns {Item[]} */
-function tersely(items, folds) {
-  const lines = joinTexts(withoutRepeats(items.flatMap((item) => terseItem(item, folds))));
+/** @param {Item[]} items @param {boolean} folds @param {boolean} joins @returns {Item[]} */
+function tersely(items, folds, joins) {
+  const apart = withoutRepeats(items.flatMap((item) => terseItem(item, folds, joins)));
+  const lines = joins ? joinTexts(apart) : apart;
   return folds && lines.length > MAX_LIKE_SHAPES ? foldShapes(lines) : lines;
 }
 
 /** @param {Item} item @param {boolean} folds @returns {Item[]} */
-function terseItem(item, folds) {
+function terseItem(item, folds, joins = true) {
   if (item.role === 'text' || item.opens) return [item];
   item.states = item.states.replace(/ \[level=\d+\]/, '');
   item.ref = item.ref && (item.control || TERSE_REF_ROLES.has(item.role) || (item.figure && item.role !== 'img'));
@@ -30,7 +31,7 @@ function terseItem(item, folds) {
     const name = item.name.toLowerCase();
     item.children = item.children.filter((child) => child.control || (child.text ? /[\p{L}\p{N}]/u.test(child.text) && !name.includes(child.text.toLowerCase()) : child.role !== 'img'));
   }
-  const children = (item.children = tersely(item.children, folds));
+  const children = (item.children = tersely(item.children, folds, joins || WHOLE_ROLES.has(item.role) || (item.control && !item.states.includes('[scroll='))));
   if (item.control) return [asOneControl(item)];
   if (item.role === 'img' && !item.name && !children.length) return [];
   // A heading that is one link says so once.

@@ -12,6 +12,7 @@
  * @property {boolean} [interactive]
  * @property {boolean} [compact]
  * @property {boolean} [terse] Say the same in fewer lines, as terse.js does.
+ * @property {boolean} [unjoined] With terse, keep each block of text on its own line, so that it can be compared.
  * @property {boolean} [fold] List the main content first, and fold what fold.js does.
  * @property {boolean} [inFrame] Its lines go among those of another document.
  * @property {boolean} [urls]

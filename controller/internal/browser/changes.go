@@ -1,0 +1,175 @@
+package browser
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
+)
+
+// A model's turn takes seconds, so its result waits a little longer than another's, and then tells what has changed.
+const (
+	// A timer with a longer delay is seldom a part of the action. After typing, pages wait longer on purpose.
+	awaitedTimer, awaitedTimerAfterTyping = 400 * time.Millisecond, 800 * time.Millisecond
+	// timersTimeout and requestsTimeout bound the whole of each wait.
+	timersTimeout, requestsTimeout = 1500 * time.Millisecond, 3 * time.Second
+	maxRestRounds                  = 30
+)
+
+// tellingChanges is the mode that a run takes on for that.
+var tellingChanges = Mode{onTab: true, takesTurn: true, needsRenderer: true, readsPage: true, settles: true}
+
+// Reader is the record of what the caller has been told of the tab.
+func (r Page) Reader() *dom.Reader { return r.attachment.readers.Of(r.caller.key(), r.Content()) }
+
+// tellsChanges reports whether the run's reply is to have them. A batch tells those of all its steps.
+func (r *run) tellsChanges() bool {
+	_, waits := r.Call.Request.Params.(action.Wait)
+	return r.Call.Request.ForModel && r.Call.Batch == nil && (r.mode.settles || r.mode == Batching || waits)
+}
+
+// noteBeforeAction lets the changes begin with the action, if no earlier result has shown the page.
+func (r runner) noteBeforeAction(ctx context.Context) {
+	if r.Call.Request.ForModel && r.hasTurn && r.mode.settles && !r.mode.leaves && !r.followsStep {
+		r.pageView().Reader().BeforeAction(ctx)
+	}
+}
+
+// tellChanges fails only for a navigation that is refused: an action is not undone by a page that cannot be read.
+func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
+	about, ok := reply.(interface{ Page() *action.PageReply })
+	loaded, isLoad := reply.(*action.NavigateReply)
+	if !ok || isLoad && (loaded.Download != nil || loaded.Snapshot != "") {
+		return nil
+	}
+	if !r.hasTurn {
+		if r.takeTurn(outer) != nil {
+			return nil
+		}
+		defer r.endTurn()
+	}
+	original := r.mode
+	defer r.browser.locked(func() { r.mode = original })
+	if read(r.browser, func() bool {
+		r.mode = tellingChanges
+		return r.blockerLocked() != nil || r.tab.unresponsive && r.barrierAt.IsZero() || r.attachment.main.phase == started || r.tab.url == blankURL && isLoad
+	}) {
+		return nil
+	}
+	ctx, cancel := WithMargin(outer)
+	defer cancel()
+	cause := causeOf(r.Call.Request)
+	cause.Began = r.began
+	atRest, err := r.settler().awaitRest(ctx, cause.Entered != nil || cause.MovesFocus)
+	if errors.Is(err, action.NavigationBlocked) {
+		return err
+	}
+	var changes *action.Changes
+	if err == nil {
+		err = r.checkReadable(ctx)
+	}
+	if err == nil {
+		err = r.pageView().conceal(ctx)
+	}
+	if err == nil {
+		changes, err = r.pageView().Reader().Changes(ctx, cause)
+	}
+	if err == nil {
+		err = r.checkReadable(ctx)
+	}
+	if err != nil {
+		if read(r.browser, r.blockerLocked) == nil { // The reply tells of a dialog, or of the tab's end.
+			r.Call.Note("The page could not be read yet; take a snapshot.")
+		}
+		return nil
+	}
+
+	page := about.Page()
+	page.StillChanging = !atRest || changes.Text == "" && !changes.Entered && r.hasTimers()
+	_, opens := r.Call.Request.Params.(action.Open)
+	switch _, isScript := reply.(*action.EvaluateReply); {
+	case isLoad && changes.Whole && !opens:
+		loaded.Snapshot = changes.Text
+	case isScript && changes.Text == "": // It most likely only read.
+		page.StillChanging = false
+	default:
+		page.Changes = changes
+	}
+	return nil
+}
+
+func (r *run) hasTimers() bool {
+	return slices.ContainsFunc(r.timers, func(t pageTimer) bool { return t.DelayMs > 0 })
+}
+
+// awaitRest waits for the timers, frames and animations that the action began, and for its slower requests.
+func (r settler) awaitRest(outer context.Context, typed bool) (atRest bool, err error) {
+	longest := awaitedTimer
+	if typed {
+		longest = awaitedTimerAfterTyping
+	}
+	// A half of the time is kept for reading the page.
+	deadline, _ := outer.Deadline()
+	ctx, cancel := context.WithTimeout(outer, time.Until(deadline)/2)
+	defer cancel()
+	began, spentOnTimers := time.Now(), time.Duration(0)
+	for range maxRestRounds {
+		var left time.Duration
+		for _, t := range r.timers {
+			if time.Duration(t.DelayMs)*time.Millisecond <= longest {
+				left = max(left, time.Duration(t.LeftMs+1)*time.Millisecond)
+			}
+		}
+		if spentOnTimers += left; spentOnTimers > timersTimeout || ctx.Err() != nil {
+			return false, nil
+		}
+		due := r.barrierAt.Add(left)
+		waited, _ := r.browser.awaitUntil(ctx, func() time.Time {
+			for _, q := range r.attachment.inFlight {
+				if q.awaited && q.answeredAt.IsZero() && q.Timestamp.After(r.began) && r.barrierAt.After(r.began) {
+					return later(due, began.Add(requestsTimeout))
+				}
+			}
+			return due
+		})
+		if !waited && left == 0 {
+			return true, nil
+		}
+		if err := r.awaitEffects(outer); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// causeOf says what to expect of an action.
+func causeOf(request action.Request) (cause dom.Cause) {
+	switch p := request.Params.(type) {
+	case action.Type:
+		cause.Entered = []string{p.Text}
+	case action.Select:
+		cause.Entered = p.Values
+	case action.Fill:
+		for _, field := range p.Fields {
+			cause.Entered = append(cause.Entered, field.Value)
+		}
+	case action.Press:
+		cause.MovesFocus = true
+	case action.Drag, action.Pointer:
+		cause.MovesThings = true
+	case action.Hover:
+		cause.Unseen = true
+	case action.Batch:
+		for _, step := range p.Actions {
+			of := causeOf(action.Request(step))
+			cause = dom.Cause{
+				Entered: append(cause.Entered, of.Entered...), MovesFocus: of.MovesFocus,
+				MovesThings: cause.MovesThings || of.MovesThings, Unseen: cause.Unseen || of.Unseen,
+			}
+		}
+	}
+	return cause
+}
