@@ -73,7 +73,10 @@ func (a *attachment) evaluateIsolated(ctx context.Context, s *cdp.Session, id pr
 
 // barrier returns once the page has run what the action queued, and so has announced what it started: the answer to an
 // input event travels apart from those announcements. It reports whether the main frame answered.
-func (r settler) barrier(ctx context.Context) bool {
+func (r settler) barrier(ctx context.Context) bool { return r.barrierGiven(ctx, nil) }
+
+// barrierGiven is barrier, where the main frame may have given its answer already.
+func (r settler) barrierGiven(ctx context.Context, given []byte) bool {
 	ctx, cancel := context.WithTimeout(ctx, barrierTimeout)
 	defer cancel()
 	var frames sync.WaitGroup
@@ -81,12 +84,18 @@ func (r settler) barrier(ctx context.Context) bool {
 	for id, f := range read(r.browser, func() map[protocol.FrameID]*remoteFrame { return maps.Clone(r.attachment.remote) }) {
 		frames.Go(func() { r.frameBarrier(ctx, id, f) })
 	}
-	answer, err := r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), r.barrierCall())
+	var err error
+	if given == nil {
+		var answer runtime.EvaluateResult
+		if answer, err = r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), r.barrierCall()); err == nil && answer.Result != nil {
+			given = answer.Result.Value
+		}
+	}
 	var page struct {
 		Closing bool        `json:"closing"`
 		Timers  []pageTimer `json:"timers"`
 	}
-	if err == nil && answer.Result != nil && cdp.Decode(answer.Result.Value, &page) == nil {
+	if given != nil && cdp.Decode(given, &page) == nil {
 		r.barrierAt = time.Now()
 	}
 	if r.timers = page.Timers; page.Closing {
@@ -102,7 +111,7 @@ type pageTimer struct {
 }
 
 func (r settler) barrierCall() string {
-	return fmt.Sprintf("(%s)(%d)", barrierScript, time.Since(cmp.Or(r.began, time.Now())).Milliseconds()+1)
+	return fmt.Sprintf("(globalThis.barrier = %s)(%d)", barrierScript, time.Since(cmp.Or(r.began, time.Now())).Milliseconds()+1)
 }
 
 // frameBarrier gives a frame of another site, which is often an advertisement, little time.

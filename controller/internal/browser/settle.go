@@ -49,7 +49,13 @@ func (r settler) settle(outer context.Context) error {
 	for round, fetchRounds := 0, 0; round < maxSettleRounds && ctx.Err() == nil; round++ {
 		// What ends while the barrier is out needs no wait, but its handlers may run behind that barrier, and need another.
 		askedAt := time.Now()
-		responsive = r.barrier(ctx)
+		var given []byte
+		if r.mode.takesTurn {
+			if given = r.attachment.content.TakeBarrier(r.Call); given != nil {
+				askedAt = r.began
+			}
+		}
+		responsive = r.barrierGiven(ctx, given)
 		waited, _ := r.browser.awaitUntil(ctx, r.busyUntilLocked)
 		waited = waited || read(r.browser, func() bool { return r.loadedSinceLocked(askedAt) || r.attachment.answeredAt.After(askedAt) })
 		if !waited && fetchRounds < maxFetchRounds {

@@ -17,8 +17,6 @@ type Input struct {
 	Changed []action.ChangedValue
 	// Shortcut is set by a key that asks for a navigation, which is left to the caller.
 	Shortcut Shortcut
-	// Barrier is set if the page has answered the barrier that follows an action along with the last input.
-	Barrier json.RawMessage
 
 	page    *Page
 	call    *target.Call
@@ -75,4 +73,22 @@ func (d *document) witness(ctx context.Context, result any, send func() error, p
 		d.start(ctx, "release")
 	}
 	return d.finish(ctx, pending, result)
+}
+
+// earlyBarrier is the page's answer to the barrier that follows a call, if it came along with the call's last input.
+type earlyBarrier struct {
+	call   *target.Call
+	answer json.RawMessage
+}
+
+// TakeBarrier returns that answer once, or nil. p may be nil.
+func (p *Page) TakeBarrier(call *target.Call) []byte {
+	if p == nil {
+		return nil
+	}
+	early := p.barrier
+	if p.barrier = (earlyBarrier{}); early.call != call {
+		return nil
+	}
+	return early.answer
 }

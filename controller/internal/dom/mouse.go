@@ -101,10 +101,9 @@ func (el element) aim(ctx context.Context, how aimOptions) (hitPoint, error) {
 
 // pressResult is what a Guard of script/aim.js saw.
 type pressResult struct {
-	Pressed bool   `json:"pressed"`
-	Clicked bool   `json:"clicked"`
-	Cover   string `json:"cover"`
-	// Barrier is for [Input.Barrier].
+	Pressed bool            `json:"pressed"`
+	Clicked bool            `json:"clicked"`
+	Cover   string          `json:"cover"`
 	Barrier json.RawMessage `json:"barrier"`
 }
 
@@ -161,7 +160,7 @@ func (in Mouse) guardedPress(ctx context.Context, doc *document, at point, how c
 		patience = tapWait
 	}
 	err = doc.witness(ctx, &seen, func() error { return in.pressAt(ctx, at, how) }, patience, "pressResult", how.last)
-	in.Barrier = seen.Barrier
+	in.page.barrier = earlyBarrier{in.call, seen.Barrier}
 	if errors.Is(err, errDocumentGone) {
 		return pressResult{Pressed: true, Clicked: true}, nil
 	}

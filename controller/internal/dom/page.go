@@ -34,6 +34,7 @@ type Page struct {
 	// commandKey is the modifier of shortcuts on the browser's platform, once known.
 	commandKey string
 	mouse      pointer
+	barrier    earlyBarrier
 }
 
 // New returns the Page of a tab. All pages of one browser share refs.

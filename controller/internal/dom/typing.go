@@ -23,9 +23,8 @@ type attempt struct {
 // typingResult is a read-back, unless the page has not taken the text and there is another way to try.
 type typingResult struct {
 	readBack
-	Untaken bool `json:"untaken"`
-	Empty   bool `json:"empty"`
-	// Barrier is for [Input.Barrier].
+	Untaken bool            `json:"untaken"`
+	Empty   bool            `json:"empty"`
 	Barrier json.RawMessage `json:"barrier"`
 }
 
@@ -51,7 +50,7 @@ func (in Form) enterText(ctx context.Context, doc *document, f field, text strin
 		}
 		result, err := in.try(ctx, doc, next)
 		if err != nil || !result.Untaken {
-			in.Barrier = result.Barrier
+			in.page.barrier = earlyBarrier{in.call, result.Barrier}
 			return result.readBack, err
 		}
 		// A page that has emptied the field and told its server has used the text, and must not get it twice.

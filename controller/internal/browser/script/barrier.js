@@ -5,12 +5,17 @@
 // After input, Chromium holds timers back until it has drawn, so waiting for one costs a frame. All worlds of a
 // document number their timers in one series, which tells when the page has set none and there is nothing to wait for.
 // A document in which scripts are forbidden gives the number 0, and would never call back.
-(/** @type {number} */ age) => new Promise((resolve) => {
-  const before = typeof globalThis.pageTimers === "number" ? globalThis.pageTimers : 0;
-  const newest = setTimeout(resolve);
-  globalThis.pageTimers = newest - globalThis.ownTimers;
-  if (newest === 0 || globalThis.pageTimers === before) resolve();
-}).then(() => {
+//
+// The last input of an action calls this too, with early set, and then gets no answer that would need a wait.
+async (/** @type {number} */ age, /** @type {boolean} */ early) => {
+  let fired = () => {};
+  const newest = setTimeout(() => fired());
+  const pageTimers = newest - globalThis.ownTimers;
+  const waits = newest !== 0 && pageTimers !== (globalThis.pageTimers ?? 0);
+  if (waits && early) return undefined;
+  globalThis.pageTimers = pageTimers;
+  if (waits) await new Promise((resolve) => (fired = () => resolve(null)));
+  else clearTimeout(newest);
   globalThis.scanAlerts?.();
   return { closing: closed, timers: globalThis.pendingTimers?.(age) };
-})
+}
