@@ -33,7 +33,7 @@ func TestSlipsWithOneMeaningAreAccepted(t *testing.T) {
 			Params: action.Fill{Fields: []action.FillField{{Ref: "e1", Value: "true"}}},
 		},
 		`{"action":"open","targetUrl":"http://a.test/","url":""}`: {Params: action.Open{URL: "http://a.test/"}},
-		`{"action":"navigate","url":"http://a.test/"}`:            {Params: action.Navigate{URL: "http://a.test/", Snapshot: true}},
+		`{"action":"navigate","url":"http://a.test/"}`:            {Params: action.Navigate{URL: "http://a.test/"}},
 		`{"action":"screenshot","fullpage":true}`:                 {Params: action.Screenshot{}, Ignored: []string{"fullpage"}},
 	} {
 		want.ForModel = true

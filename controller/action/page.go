@@ -3,6 +3,7 @@ package action
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 )
@@ -11,7 +12,7 @@ var pageSpecs = []*Spec{
 	declare[Resize](Spec{Name: "resize", Help: "Set the viewport's size", Kind: "resize", CLI: "resize <width> <height>", Example: "1280 720"}),
 	declare[Wait](Spec{Name: "wait", Help: "Wait until every given condition holds", Kind: "wait", CLI: "wait [selector]", Example: "--text Saved", Timeout: waiting}),
 	declare[Evaluate](Spec{Name: "evaluate", Help: "Run JavaScript in the page", Kind: "evaluate", CLI: "evaluate", Example: "--fn '() => document.title'", Timeout: waiting}),
-	declare[Batch](Spec{Name: "batch", Help: "Run several acts in order, until one navigates", Kind: "batch", CLI: "batch", Example: `--actions '[{"kind":"click","ref":"e5"}]'`, Timeout: transfer}),
+	declare[Batch](Spec{Name: "batch", Help: "Run several acts in order", Kind: "batch", CLI: "batch", Example: `--actions '[{"kind":"click","ref":"e5"}]'`, Timeout: transfer}),
 	declare[Dialog](Spec{Name: "dialog", Help: "Answer the open dialog, or the next one", Tool: "dialog", HTTP: "POST /hooks/dialog", CLI: "dialog", Example: "--accept", Timeout: transfer}),
 	declare[Dialogs](Spec{Name: "dialogs", Help: "List open and recent dialogs", HTTP: "GET /dialogs", CLI: "dialogs", readOnly: true}),
 	declare[Download](Spec{Name: "download", Help: "Click an element and save the file that it gives", Tool: "download", HTTP: "POST /download", CLI: "download <ref> [path]", Example: "e12 report.pdf", Timeout: transfer}),
@@ -69,7 +70,7 @@ func (s Step) MarshalJSON() ([]byte, error) {
 	return joinObjects(head, Request(s), s.Params)
 }
 
-// Batch runs steps in order. It ends early when one navigates or closes the tab.
+// Batch runs steps in order. It ends early when one closes the tab, or navigates and the next has no [Named] element.
 type Batch struct {
 	Returns[*BatchReply]
 	Actions []Step `json:"actions" is:"required" help:"Acts, each with its kind and fields"`
@@ -230,12 +231,17 @@ func (r *BatchReply) failure() Code {
 }
 
 func (r *BatchReply) describe(p *prose) {
-	for i, step := range r.Results {
-		outcome := "done"
-		if !step.OK {
-			outcome = "FAILED"
+	// A model pays for each line, and for the fence round them.
+	if r.Changes != nil && !slices.ContainsFunc(r.Results, func(step StepResult) bool { return !step.OK || step.Result != nil || step.Changed != nil }) {
+		p.say("Done: %d step(s).", len(r.Results))
+	} else {
+		for i, step := range r.Results {
+			outcome := "done"
+			if !step.OK {
+				outcome = "FAILED: " + step.Error
+			}
+			p.quote("%d. %s", i+1, strings.TrimSpace(outcome+" "+inline(step, "ok", "error", "reason", "outcome")))
 		}
-		p.quote("%d. %s", i+1, strings.TrimSpace(outcome+" "+inline(step, "ok", "reason", "outcome")))
 	}
 	if r.Aborted != nil {
 		p.say("The batch ended early (%s); %d step(s) did not run.", r.Aborted.Reason, r.Aborted.Skipped)

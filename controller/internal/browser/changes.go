@@ -16,6 +16,7 @@ const (
 	awaitedTimer, awaitedTimerAfterTyping = 400 * time.Millisecond, 800 * time.Millisecond
 	// timersTimeout and requestsTimeout bound the whole of each wait.
 	timersTimeout, requestsTimeout = 1500 * time.Millisecond, 3 * time.Second
+	readingTimeout                 = 10 * time.Second
 	maxRestRounds                  = 30
 )
 
@@ -55,7 +56,8 @@ func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
 	defer r.browser.locked(func() { r.mode = original })
 	if read(r.browser, func() bool {
 		r.mode = tellingChanges
-		return r.blockerLocked() != nil || r.tab.unresponsive && r.barrierAt.IsZero() || r.attachment.main.phase == started || r.tab.url == blankURL && isLoad
+		isHung := r.tab.unresponsive && r.barrierAt.IsZero() && original != Waiting
+		return r.blockerLocked() != nil || isHung || r.attachment.main.phase == started || r.tab.url == blankURL && isLoad
 	}) {
 		return nil
 	}
@@ -67,6 +69,8 @@ func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
 	if errors.Is(err, action.NavigationBlocked) {
 		return err
 	}
+	ctx, cancelReading := context.WithTimeout(ctx, readingTimeout)
+	defer cancelReading()
 	var changes *action.Changes
 	if err == nil {
 		err = r.checkReadable(ctx)

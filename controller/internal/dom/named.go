@@ -1,6 +1,7 @@
 package dom
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,7 +50,7 @@ func bestMatches(lines []*line, wanted action.Named) []*line {
 	pattern := strings.Split(plainName(wanted.Name), "*")
 	sameRole := func(l *line) bool { return strings.EqualFold(l.Role, wanted.Role) }
 	called := func(l *line) bool {
-		return matchesParts(plainName(l.Name), pattern) || l.Name == "" && l.Text != "" && matchesParts(plainName(l.Text), pattern)
+		return matchesParts(plainName(cmp.Or(l.Name, l.Value, l.Text)), pattern) || l.Name == "" && wanted.Name == ""
 	}
 	for _, rule := range []func(*line) bool{
 		func(l *line) bool { return sameRole(l) && l.Name == wanted.Name },

@@ -120,7 +120,7 @@ func (d *difference) runs() (all []*retold) {
 			if names == nil {
 				names = countNames(d.after)
 			}
-			if !slices.Contains(frontRoles, l.Role) && (l.Name == "" || names[[2]string{l.Role, l.Name}] > 1 || d.fates[j] == moved) {
+			if !slices.Contains(frontRoles, l.Role) && (l.Name+l.Value == "" || names[[2]string{l.Role, l.Name}] > 1 || d.fates[j] == moved) {
 				r.heading += d.whereIs(j)
 			}
 		}
@@ -195,7 +195,9 @@ func (d *difference) describeGone() string {
 		if within = -1; slices.Contains(frontRoles, l.Role) {
 			within = l.Depth
 		}
-		named = append(named, l.mention())
+		if !slices.Contains(named, l.mention()) {
+			named = append(named, l.mention())
+		}
 	}
 	text := "Gone: " + strings.Join(named, ", ")
 	if rest := len(d.gone) - len(named); rest > 0 {
