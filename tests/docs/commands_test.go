@@ -45,6 +45,7 @@ var printedBy = map[string][]string{
 	"nodes.md":           {"online", "[node laptop openclaw]"},
 	"sandboxes.md":       {"agent:main"},
 	"service.md":         {`"tabs":`, "research"},
+	"viewer.md":          {"/view/"},
 	"troubleshooting.md": {"pass  Relay", "allowedHostnames"},
 }
 
