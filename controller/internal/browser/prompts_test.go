@@ -44,7 +44,6 @@ func TestTheBrowsersOwnPrompts(t *testing.T) {
 			{"new Promise((yes, no) => navigator.geolocation.getCurrentPosition(yes, no))", "permission", "User denied Geolocation"},
 			{"new Promise((yes, no) => navigator.geolocation.watchPosition(yes, no))", "permission", "User denied Geolocation"},
 		} {
-			t.Log(c.call)
 			pagetest.AwaitPrompt(t, tab, clickToAsk(t, tab, c.call), c.prompt)
 			if got := tab.Eval(t, "outcome"); got != c.outcome {
 				t.Errorf("%s: got %s, want %s", c.call, got, c.outcome)

@@ -23,6 +23,8 @@ type difference struct {
 	fates []fate
 	was   []*line
 	gone  []*line
+	// restless is set by dropRestless.
+	restless map[*line]restlessness
 }
 
 // lineKey is all of a line that a reader would call its content.
@@ -48,7 +50,7 @@ func (l *line) key(withBox bool) lineKey {
 }
 
 // isBlank is true of a line that only groups others.
-func (l *line) isBlank() bool { return l.ID == 0 && l.Name == "" && l.Text == "" && l.Value == "" }
+func (l *line) isBlank() bool { return l.ID == 0 && l.isWordless() }
 
 func compare(before, after []*line, withBoxes bool) *difference {
 	d := &difference{after: after, fates: make([]fate, len(after)), was: make([]*line, len(after))}
@@ -135,14 +137,14 @@ func compare(before, after []*line, withBoxes bool) *difference {
 
 var (
 	digits = regexp.MustCompile(`\d+`)
-	// timeOfDayOrAge is text that moves by itself, however seldom.
-	timeOfDayOrAge = regexp.MustCompile(`\d:\d\d|\d ?(s|sec|second|m|min|minute|h|hour)s?\b|\b(ago|now)\b`)
+	// secondsOrAge is text that moves by itself. Hours and minutes alone could be a booking.
+	secondsOrAge = regexp.MustCompile(`\d:\d\d:\d\d|\d ?(s|secs?|seconds?)\b|\bago\b`)
 )
 
 // dropRestless takes out the lines that change by themselves, and counts them. It also returns the lines as the reader
 // now knows them, so that a value is told once it has come to rest.
 func (d *difference) dropRestless(restless map[*line]restlessness) (dropped int, known []*line) {
-	known = slices.Clone(d.after)
+	known, d.restless = slices.Clone(d.after), restless
 	for j, l := range d.after {
 		was, level := d.was[j], restless[l]
 		if d.fates[j] == kept || level == 0 {
@@ -150,7 +152,7 @@ func (d *difference) dropRestless(restless map[*line]restlessness) (dropped int,
 		}
 		says := func(l *line) string { return l.Name + l.Text + l.Value }
 		sameState := was != nil && was.key(false).states == l.key(false).states
-		isClock := sameState && says(was) != says(l) && timeOfDayOrAge.MatchString(says(l)) && digits.ReplaceAllString(says(was), "") == digits.ReplaceAllString(says(l), "")
+		isClock := sameState && says(was) != says(l) && secondsOrAge.MatchString(says(l)) && digits.ReplaceAllString(says(was), "") == digits.ReplaceAllString(says(l), "")
 		if level == fed || level == pulsing && sameState || isClock {
 			if d.fates[j] = kept; !l.isBlank() {
 				dropped++

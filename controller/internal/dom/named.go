@@ -79,17 +79,17 @@ func bestMatches(lines []*line, wanted action.Named) []*line {
 	return nil
 }
 
-// plainName drops case, the glyphs of icon fonts, and the marks with which forms end a label.
+// plainName drops case, the glyphs of icon fonts, and the colon that ends a label.
 func plainName(name string) string {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Co, r) })
-	return strings.TrimRight(strings.TrimSuffix(strings.Join(words, " "), " *"), ": ")
+	return strings.TrimRight(strings.Join(words, " "), ": ")
 }
 
 // matchesParts matches a pattern that has been split at its stars.
 func matchesParts(text string, parts []string) bool {
 	rest, ok := strings.CutPrefix(text, parts[0])
 	if len(parts) == 1 || !ok {
-		return ok && (rest == "" || rest == "*")
+		return ok && strings.Trim(rest, " :*") == "" // A star marks a field that is required.
 	}
 	for _, part := range parts[1 : len(parts)-1] {
 		if _, rest, ok = strings.Cut(rest, part); !ok {

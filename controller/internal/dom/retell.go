@@ -120,7 +120,8 @@ func (d *difference) runs() (all []*retold) {
 			if names == nil {
 				names = countNames(d.after)
 			}
-			if !slices.Contains(frontRoles, l.Role) && (l.Name+l.Value == "" || names[[2]string{l.Role, l.Name}] > 1 || d.fates[j] == moved) {
+			isUnclear := l.Name+l.Value == "" && l.Text != "" || l.Control && l.Role != "generic" && names[[2]string{l.Role, l.Name}] > 1
+			if !slices.Contains(frontRoles, l.Role) && (isUnclear || d.fates[j] == moved) {
 				r.heading += d.whereIs(j)
 			}
 		}
@@ -128,7 +129,7 @@ func (d *difference) runs() (all []*retold) {
 		switch {
 		case frontDepth >= 0 || strings.Contains(l.States, "[invalid"):
 			r.rank = 0
-		case d.fates[j] == moved:
+		case d.fates[j] == moved || l.ID != 0 && l.Role == "generic" && l.isWordless() && !d.holdsLines(j):
 			r.rank = 3
 		case l.ID != 0 || l.Role == "heading" || isShort || l.isBlank():
 			r.rank = 1
@@ -138,10 +139,16 @@ func (d *difference) runs() (all []*retold) {
 	return all
 }
 
+func (l *line) isWordless() bool { return l.Name == "" && l.Text == "" && l.Value == "" }
+
+func (d *difference) holdsLines(j int) bool {
+	return j+1 < len(d.after) && d.after[j+1].Depth > d.after[j].Depth
+}
+
 func countNames(lines []*line) map[[2]string]int {
 	names := map[[2]string]int{}
 	for _, l := range lines {
-		if l.Name != "" {
+		if l.Value == "" {
 			names[[2]string{l.Role, l.Name}]++
 		}
 	}
@@ -152,7 +159,7 @@ func countNames(lines []*line) map[[2]string]int {
 func (d *difference) whereIs(j int) string {
 	const reach = 3
 	for i := j - 1; i >= max(0, j-reach); i-- {
-		if l := d.after[i]; l.Name+l.Text != "" {
+		if l := d.after[i]; l.Name+l.Text != "" && d.restless[l] < pulsing {
 			return " after " + l.mention()
 		}
 	}
@@ -189,7 +196,7 @@ func (d *difference) describeGone() string {
 	var named []string
 	within := -1
 	for _, l := range d.gone {
-		if len(named) == maxNamedGone || within >= 0 && l.Depth > within {
+		if len(named) == maxNamedGone || within >= 0 && l.Depth > within || l.Role == "generic" && l.isWordless() && len(d.gone) > 1 {
 			continue
 		}
 		if within = -1; slices.Contains(frontRoles, l.Role) {
@@ -200,6 +207,9 @@ func (d *difference) describeGone() string {
 		}
 	}
 	text := "Gone: " + strings.Join(named, ", ")
+	if named == nil {
+		return fmt.Sprintf("Gone: %d lines with no words", len(d.gone))
+	}
 	if rest := len(d.gone) - len(named); rest > 0 {
 		text += fmt.Sprintf(" and %d more lines", rest)
 	}

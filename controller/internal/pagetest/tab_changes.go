@@ -38,8 +38,8 @@ func init() {
 			<input aria-label=Email id=email><div id=error></div><label><input type=checkbox> News</label>
 			<button onclick="visits.textContent++">Visit</button><button>Idle</button>
 			<button onclick="error.textContent = 'Needs an @'">Check</button>
-			<button onclick="links.showModal(); setTimeout(() => links.insertAdjacentHTML('beforeend', '<a href=#w onclick=links.close()>wiki</a>'), 350)">Link</button>
-			<dialog id=links aria-label=Links>Link to:</dialog><div id=more><button>More</button><ul><li><a href=#h>Help</a></ul></div>
+			<button onclick="chooser.showModal(); setTimeout(() => chooser.insertAdjacentHTML('beforeend', '<a href=#w onclick=chooser.close()>wiki</a>'), 350)">Link</button>
+			<dialog id=chooser aria-label=Links>Link to:</dialog><div id=more><button>More</button><ul><li><a href=#h>Help</a></ul></div>
 			<iframe srcdoc="<button onclick='this.after(`+"`Framed`"+`)'>Inside</button>"></iframe>`)
 		mustSay(t, tab.Do(t, clickNamed(`button "Idle"`)), "Nothing changed")
 		for _, want := range []string{"Visits: 2", "Visits: 3", "Visits: 4", "Visits: 5", "Visits: 6"} {

@@ -40,12 +40,14 @@
     if (timers.delete(id) && now() < timer.due) timer.due = Infinity;
     return native();
   });
-  const FRAME = 20;
-  const frames = { since: -Infinity, last: -Infinity };
+  const FRAME = 12;
+  const frames = { since: -Infinity, last: -Infinity, pending: false };
+  const requestFrame = requestAnimationFrame.bind(window);
   wrap(window, "requestAnimationFrame", (native) => {
     const time = now();
-    if (time - frames.last > BEAT_LAG) frames.since = time;
-    frames.last = time;
+    if (!frames.pending && time - frames.last > BEAT_LAG) frames.since = time;
+    if (!frames.pending) requestFrame(() => Object.assign(frames, { pending: false, last: now() }));
+    Object.assign(frames, { pending: true, last: time });
     return native();
   });
   listen(channel + "timers", ({ detail: age }) => {
@@ -54,7 +56,7 @@
       if (due <= time) timers.delete(id);
       else if (at >= time - age) send("timer", `${delay} ${due - time}`);
     });
-    if (frames.since >= time - age && time - frames.last < FRAME) send("timer", `0 ${FRAME}`);
+    if (frames.pending && frames.since >= time - age) send("timer", `0 ${FRAME}`);
   });
 
   /** @type {Map<number, (ours: boolean) => void>} */ const waiting = new Map();
@@ -163,8 +165,8 @@
   const noPosition = { code: 1, message: "User denied Geolocation", PERMISSION_DENIED: 1, POSITION_UNAVAILABLE: 2, TIMEOUT: 3 };
   wrap(of("Geolocation"), "getCurrentPosition", (native, [, failed]) => void askFor(["geolocation"], native, () => failed?.(noPosition)));
   wrap(of("Geolocation"), "watchPosition", (native, [, failed]) => {
-    const id = native(); // The page needs it at once.
     askFor(["geolocation"], () => {}, () => (navigator.geolocation.clearWatch(id), failed?.(noPosition)));
+    const id = native(); // The page needs it at once.
     return id;
   });
 }
