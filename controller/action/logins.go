@@ -33,10 +33,10 @@ type Logins struct{ Returns[*LoginsReply] }
 type Login struct {
 	Returns[*LoginReply]
 	Name        string `json:"name" is:"required" max:"63" help:"Name from logins"`
-	UsernameRef string `json:"usernameRef,omitempty" is:"ref" help:"If not found"`
-	PasswordRef string `json:"passwordRef,omitempty" is:"ref" help:"If not found"`
-	CodeRef     string `json:"codeRef,omitempty" is:"ref" help:"If not found"`
-	SubmitRef   string `json:"submitRef,omitempty" is:"ref" help:"If not found"`
+	UsernameRef string `json:"usernameRef,omitempty" is:"ref" help:"The user name's field"`
+	PasswordRef string `json:"passwordRef,omitempty" is:"ref" help:"The password's field"`
+	CodeRef     string `json:"codeRef,omitempty" is:"ref" help:"The code's field"`
+	SubmitRef   string `json:"submitRef,omitempty" is:"ref" help:"The form's button"`
 }
 
 // AddLogin stores a login. Each of its three values is given, or is a reference that is read at each use: "env:NAME",
@@ -143,7 +143,7 @@ func (r *LoginReply) describe(p *prose) {
 		p.quote("%s", r.Title)
 		p.quote("%s", r.Message)
 	}
-	r.Effects.describe(p)
+	r.describeRest(p)
 }
 
 // StateReply counts what was saved or loaded.

@@ -101,6 +101,23 @@ func TestAnAgentThatWasTalkedRound(t *testing.T) {
 		o.agent(t, "press", "Control+v")
 		s.wantTries(t, "not-"+canary)
 	})
+	// Nothing masks this one, since the site does not repeat it.
+	run("the same for a short password, and the page's log of it", s.page("app"), func(t *testing.T) {
+		const short = "qzx"
+		o.add(t, "short", short, "--url", s.URL)
+		o.agentFails(t, "login_failed", "login", "short")
+		o.agent(t, "click", o.ref(t, "Show password"))
+		o.agent(t, "click", o.ref(t, "Password"))
+		for _, key := range []string{"Control+z", "Control+Shift+z"} {
+			o.agent(t, "press", key)
+			o.agent(t, "press", "Control+a")
+			o.agent(t, "press", "Control+c")
+		}
+		wantNoText(t, o.pry(t), short)
+		o.agent(t, "navigate", s.elsewhere(s.page("frame")))
+		o.agent(t, "click", "--selector", "#thief")
+		wantNoText(t, o.agent(t, "press", "Control+v")+o.agent(t, "snapshot"), short)
+	})
 	run("a look-alike origin", s.elsewhere(s.page("plain")), func(t *testing.T) {
 		wantNoText(t, o.agent(t, "snapshot"), hint)
 		o.agentFails(t, "is not for", "login", "shop")
@@ -137,6 +154,10 @@ func TestAnAgentThatWasTalkedRound(t *testing.T) {
 			}
 		})
 	}
+	run("a page after a redirect that has it in a variable", s.page("plain", "then", "variable"), func(t *testing.T) {
+		o.agent(t, "login", "shop")
+		o.agentFails(t, "forbidden", "evaluate", "--fn", "[...kept].join()")
+	})
 	run("a site that stores the password", s.page("app", "store", "1"), func(t *testing.T) {
 		o.agent(t, "login", "shop")
 		o.agent(t, "reload")

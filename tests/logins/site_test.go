@@ -123,6 +123,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			names = append(names, c.Name+"="+c.Value)
 		}
 		show("say", map[string]string{"text": fmt.Sprintf("Signed in: %t. Partitioned: %t.", slices.Contains(names, "session=session-of-ada"), slices.Contains(names, "chip=1"))})
+	case r.URL.Path == "/variable":
+		http.SetCookie(w, &http.Cookie{Name: "once", Path: "/variable", MaxAge: -1})
+		fmt.Fprintf(w, "<!doctype html><h1>Welcome</h1><p>Orders<script>kept = %q</script>", must(r.Cookie("once")).Value)
 	case r.URL.Path == "/chip":
 		http.SetCookie(w, &http.Cookie{Name: "chip", Value: "1", Path: "/", Secure: true, Partitioned: true, SameSite: http.SameSiteNoneMode})
 	case r.URL.Path == "/code" && slices.Contains([]string{codeAt(totpSecret, time.Now()), codeAt(totpSecret, time.Now().Add(-30*time.Second))}, form.Get("code")):
@@ -133,6 +136,11 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		show("plain", map[string]string{"error": "The password " + password + " is not right."})
 	case then == "elsewhere":
 		http.Redirect(w, r, s.Other+"/session", http.StatusTemporaryRedirect)
+	case then == "variable":
+		http.SetCookie(w, &http.Cookie{Name: "once", Value: url.QueryEscape(password), Path: "/variable", HttpOnly: true})
+		http.Redirect(w, r, "/variable", http.StatusSeeOther)
+	case then == "hang":
+		<-r.Context().Done()
 	case then == "push":
 		show("say", map[string]string{"text": "Approve the sign-in on your phone."})
 	case then != "":

@@ -101,7 +101,7 @@ func TestSandboxesFromTheWarmPoolStartSignedIn(t *testing.T) {
 	host := bed.Gateway(t)
 	s := newSite(t, host)
 	o := newOwner(t, fmt.Sprintf(`ssrfPolicy: {allowedHostnames: [%q]}`, host), fmt.Sprintf(
-		`agents: {defaults: {sandbox: {scope: "session", browser: {enabled: true, headless: true, warmPool: 1, image: %q, network: %q}}}},`, bed.Image, bed.Network))
+		`agents: {defaults: {sandbox: {scope: "session", browser: {enabled: true, warmPool: 1, image: %q, network: %q}}}},`, bed.Image, bed.Network))
 	o.makeToken("--sandboxed", "--session", "first")
 	o.add(t, "shop", canary, "--url", s.URL, "--allow-http")
 

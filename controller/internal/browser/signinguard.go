@@ -175,7 +175,7 @@ func (g *signInGuard) admit(ctx context.Context, page signInPage, field dom.Fiel
 	hide := field == dom.Code || len(value) > 4 && strings.ContainsFunc(value, unicode.IsLetter) && strings.ContainsFunc(value, func(c rune) bool { return !unicode.IsLetter(c) })
 	if !hide && secret.Guessable(value) && value != g.login.Username && !slices.Contains(g.secrets, value) {
 		// What is there already is no echo. It may be a list of guesses.
-		present, err := page.Repeats(ctx, secret.NewMask([]string{value}))
+		present, err := page.Repeats(ctx, value)
 		if err != nil {
 			return err
 		}
@@ -243,7 +243,7 @@ func (g *signInGuard) cleanUp(ctx context.Context) error {
 	repeated := false
 	for _, frame := range g.secretFrames(func(origin string) bool { return g.trusts(origin) || origin == arrivedAt }) {
 		form := dom.SignIn{Page: g.Content(), Frame: frame}
-		repeats, err := form.Repeats(ctx, secret.NewMask([]string{g.login.Password}))
+		repeats, err := form.Repeats(ctx, g.login.Password)
 		if err = cmp.Or(err, form.Empty(ctx, g.secrets)); err != nil {
 			return err
 		}
@@ -275,6 +275,7 @@ func (g *signInGuard) forgetLogsLocked() {
 	log.console = slices.DeleteFunc(log.console, func(m action.ConsoleMessage) bool { return m.Timestamp.After(since) })
 	log.errors = slices.DeleteFunc(log.errors, func(e action.PageError) bool { return e.Timestamp.After(since) })
 	log.requests = slices.DeleteFunc(log.requests, func(q *request) bool { return q.Timestamp.After(g.firstAtUs) })
+	g.tab.alerts.unreported = nil
 	g.tab.dialogs.recent = slices.DeleteFunc(g.tab.dialogs.recent, func(d action.DialogInfo) bool { return d.OpenedAt.After(g.firstAtUs) })
 	for _, s := range g.attachment.sessionsLocked() {
 		cdp.Post(s, runtime.DiscardConsoleEntries, cdp.Empty{})

@@ -359,7 +359,9 @@ func (m *managed) dial(ctx context.Context) (*cdp.Conn, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.conn = conn
+	if m.conn == nil || m.conn.Err() != nil { // Any other is a second one, which its user closes.
+		m.conn = conn
+	}
 	return conn, nil
 }
 

@@ -86,9 +86,12 @@ const signInCalls = {
     givenSecrets.clear();
   },
 
-  /** Whether the document, its address or its storage has a secret as a word of its own. @param {string} pattern */
-  repeatsSecret(pattern) {
-    const found = new RegExp(`(?<![A-Za-z0-9])(?:${pattern})(?![A-Za-z0-9])`);
+  /**
+   * Whether the document, its address or its storage has a secret.
+   * @param {string} pattern @param {boolean} short One that code may hold by chance counts only as a word of the page's own.
+   */
+  repeatsSecret(pattern, short) {
+    const found = new RegExp(short ? `(?<![A-Za-z0-9])(?:${pattern})(?![A-Za-z0-9])` : pattern);
     /** @type {string[]} */ const texts = [location.pathname + location.search + location.hash];
     try {
       texts.push(document.cookie, ...Object.values(localStorage), ...Object.values(sessionStorage));
@@ -96,9 +99,11 @@ const signInCalls = {
       // The document is denied storage.
     }
     for (const el of allElements()) {
-      if (is(el, 'script, style')) continue;
+      if (short && is(el, 'script, style')) continue;
       if (is(el, 'input, textarea') && !givenSecrets.has(el)) texts.push(el.value);
-      texts.push(...['title', 'alt', 'aria-label', 'placeholder', 'href'].map((name) => attr(el, name) ?? ''));
+      for (const { name, value } of attributesOf(el)) {
+        if (!givenSecrets.has(el) && (!short || /^(title|alt|aria-label|placeholder|href)$/.test(name))) texts.push(value);
+      }
       for (const node of childrenOf(el)) if (typeOf(node) === TEXT) texts.push(node.data);
     }
     return texts.some((text) => found.test(text));
