@@ -137,6 +137,9 @@ func (p *Page) collectPage(ctx context.Context, top *document, withLabels bool, 
 	page := subject{top, 0, true}
 	if pane == nil {
 		c, err := collectRest(page, maxCapturedSide)
+		if top.isPDF {
+			return c, []string{"The picture has only the part of the PDF that is in view. Scroll for more, or read it with text."}, err
+		}
 		return c, t.notes(others), err
 	}
 

@@ -71,6 +71,10 @@ func pdfInTab(t *testing.T, b *Browser) {
 	rest.has(t, "Payable")
 	rest.lacks(t, "Amount")
 	mustBeFile("pdf", printTab(t, tab))
+
+	embedded := b.OpenHTML(t, `<embed type="application/pdf" src="`+b.Site.Handle(writes(string(file), "Content-Type", "application/pdf"))+`">`)
+	embedded.Do(t, action.Wait{Text: "418 EUR"})
+	look(t, embedded, action.Snapshot{}).has(t, "Payable in Zürich")
 }
 
 func printedWhole(t *testing.T, b *Browser) {

@@ -42,7 +42,10 @@ function roleOf(el, tag = tagOf(el)) {
 }
 
 /** @param {any} el @param {string} tag */
-const isFrame = (el, tag) => tag === 'iframe' || tag === 'frame' || (tag === 'object' && !!el.contentWindow);
+const isFrame = (el, tag) => tag === 'iframe' || tag === 'frame' || (tag === 'object' && !!el.contentWindow) || (tag === 'embed' && embedsPDF(el));
+
+/** An embed does not say whether it has a frame. @param {HTMLEmbedElement} el */
+const embedsPDF = (el) => (el.type ? /\/pdf$/i.test(el.type) : /\.pdf($|[?#])/i.test(el.src));
 
 /** @param {Element} el */
 function declaredRole(el) {
