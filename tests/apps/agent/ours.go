@@ -44,7 +44,7 @@ func (Ours) Looks(need Need) []Call {
 	if sought := need.Steps[0].Sought(); sought != "" {
 		looks = append(looks, browser(Object{"action": "snapshot", "query": sought}))
 	}
-	return append(looks, browser(Object{"action": "snapshot", "maxChars": 200_000}))
+	return append(looks, browser(Object{"action": "snapshot", "mode": "full", "maxChars": 200_000}))
 }
 
 // Sought returns words by which to search a page for what the step needs.

@@ -43,6 +43,10 @@ func parse(reply string) []Line {
 			rest := match[4]
 			line.Ref, line.Role, line.Name = match[1]+group(refPattern, rest), match[2], unquote(match[3])
 			line.Text = unquote(group(valuePattern, rest)) + " " + unquote(group(textPattern, rest))
+			// Playwright MCP gives no ref to a field of no size, but takes a selector in its place.
+			if line.Ref == "" && strings.Contains(rest, "[active]") {
+				line.Ref = ":focus"
+			}
 			// Chrome DevTools MCP lets a text run over several lines.
 			if strings.HasPrefix(rest, `"`) {
 				line.Text = rest[1:]
@@ -92,13 +96,6 @@ func (l Line) called(name string) bool {
 func (e Element) in(lines []Line) string {
 	if e.Pick != nil {
 		return e.Pick(lines)
-	}
-	if e.After != "" {
-		anchor := slices.IndexFunc(lines, func(l Line) bool { return l.called(e.After) })
-		if anchor < 0 {
-			return ""
-		}
-		lines = lines[anchor+1:]
 	}
 	for _, l := range lines {
 		switch {

@@ -44,8 +44,6 @@ type Element struct {
 	Roles string
 	// Name is its name or its text, without regard to case. A closing "*" stands for any rest.
 	Name string
-	// After, if set, is the name of something that is listed before it.
-	After string
 	// Pick, if set, chooses among a reply's lines in place of the fields above. It returns a ref, or "".
 	Pick func(lines []Line) string
 }

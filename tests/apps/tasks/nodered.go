@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
+	"regexp"
 
 	"github.com/sandboxbrowser/sandbox-browser/tests/apps"
+	"github.com/sandboxbrowser/sandbox-browser/tests/apps/agent"
 )
 
 // startingNodes are three with no wire between them, and a function on a second flow.
@@ -32,6 +35,8 @@ func nodeRED(ctx context.Context, o apps.Options) (Suite, error) {
 		return apps.Node{}, errors.Join(err, fmt.Errorf("no node has the ID %q", id))
 	}
 	const addTax = "msg.payload *= 1.19;\nreturn msg;"
+	// An editor would indent these lines again, and close the brace twice, if they came as keys.
+	const roundUp = "if (msg.payload > 10) {\n    msg.payload = Math.ceil(msg.payload);\n}\nreturn msg;"
 	tasks := []Task{{
 		Name: "Rename a flow and deploy",
 		Steps: []step{
@@ -59,6 +64,24 @@ func nodeRED(ctx context.Context, o apps.Options) (Suite, error) {
 			function, err := deployed(ctx, "tax")
 			return errors.Join(err, same("the function", function.Func, addTax))
 		},
+	}, {
+		Name:     "Wire three nodes, edit the function and deploy",
+		OnlyOurs: true,
+		Steps: []step{
+			open(n.URL),
+			{Verb: agent.Drag, On: port("Every order", right), To: port("Round up", left)},
+			{Verb: agent.Drag, On: port("Round up", right), To: port("Show total", left)},
+			doubleClick(text("Round up")),
+			code(field("Editor content*"), roundUp),
+			pausing(click(button("Done"))),
+			click(link("Deploy")),
+		},
+		Judge: func(ctx context.Context, _ []string) error {
+			source, err := deployed(ctx, "source")
+			work, err2 := deployed(ctx, "work")
+			return errors.Join(err, err2, same("the first wire", source.Wires, [][]string{{"work"}}),
+				same("the second wire", work.Wires, [][]string{{"sink"}}), same("the function", work.Func, roundUp))
+		},
 	}}
 	reset := func(ctx context.Context) error { return n.Reset(ctx, startingNodes...) }
 	if err := reset(ctx); err != nil {
@@ -67,3 +90,37 @@ func nodeRED(ctx context.Context, o apps.Options) (Suite, error) {
 	}
 	return Suite{tasks, reset, n.Stop}, nil
 }
+
+const left, right = -1, 1
+
+// port is the small square that is nearest to a node's label, on one side of it and level with it.
+func port(label string, side int) element {
+	return element{Name: label, Pick: func(lines []agent.Line) (ref string) {
+		for _, named := range lines {
+			middle := centre(box(named))
+			if named.Name != label && named.Text != label || box(named).Empty() {
+				continue
+			}
+			nearest := 100
+			for _, shape := range lines {
+				b := box(shape)
+				away := centre(b).Sub(middle)
+				if distance := away.X * side; b.Dx() == b.Dy() && b.Dx() <= 12 && away.Y*away.Y <= 9 && distance > 0 && distance < nearest {
+					ref, nearest = shape.Ref, distance
+				}
+			}
+		}
+		return ref
+	}}
+}
+
+var boxMark = regexp.MustCompile(`\[box=[^\]]*`)
+
+// box is empty for a line that gives none.
+func box(l agent.Line) image.Rectangle {
+	var x, y, width, height int
+	_, _ = fmt.Sscanf(boxMark.FindString(l.Raw), "[box=%d,%d,%d,%d", &x, &y, &width, &height)
+	return image.Rect(x, y, x+width, y+height)
+}
+
+func centre(r image.Rectangle) image.Point { return r.Min.Add(r.Max).Div(2) }

@@ -86,6 +86,5 @@ func submit(e element, value string) step {
 	return step{Verb: agent.Fill, On: e, Text: value, Submit: true}
 }
 
-func leaving(s step) step                    { s.Leaves = true; return s }
-func pausing(s step) step                    { s.Pauses = true; return s }
-func after(anchor string, e element) element { e.After = anchor; return e }
+func leaving(s step) step { s.Leaves = true; return s }
+func pausing(s step) step { s.Pauses = true; return s }
