@@ -56,7 +56,7 @@ func (p agentBrowserPlayer) Looks(need agent.Need) []agent.Call {
 	if need.Steps[0].Verb == agent.Read {
 		lean = command("read")
 	}
-	lean.Rides = need.Last.Name == "batch"
+	lean.Rides = need.Last.Name == "batch" || need.Last.Rides
 	return []agent.Call{lean, command("snapshot", "-c")}
 }
 

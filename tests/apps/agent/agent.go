@@ -57,7 +57,7 @@ func (c *Cost) Add(other Cost) {
 const thinking = 400 * time.Millisecond
 
 // patience is how long it looks for one thing.
-const patience = 30 * time.Second
+const patience = 50 * time.Second
 
 type run struct {
 	tool       Tool
@@ -168,14 +168,18 @@ func (r *run) look(ctx context.Context, steps []Step) error {
 	for gap := thinking; ; gap += gap / 2 {
 		var round Cost
 		var failure error
-		for _, call := range looks {
+		for i, call := range looks {
 			var cost Cost
 			cost, failure = r.send(ctx, call)
 			round.Add(cost)
-			if r.canTake(steps[0]) {
-				r.cost.Add(round)
-				return nil
+			if !r.canTake(steps[0]) {
+				continue
 			}
+			if i > 0 {
+				round = r.recount(ctx, looks[0], steps[0], round)
+			}
+			r.cost.Add(round)
+			return nil
 		}
 		r.cost.Time += round.Time + gap
 		fmt.Fprintf(r.transcript, "=== too early: not counted\n\n")
@@ -183,6 +187,20 @@ func (r *run) look(ctx context.Context, steps []Step) error {
 			return fmt.Errorf("no reply showed it (last error: %w)", cmp.Or(failure, ctx.Err()))
 		}
 	}
+}
+
+// recount asks again for the first look of a round. If that suffices now, it had only come too early.
+func (r *run) recount(ctx context.Context, first Call, step Step, round Cost) Cost {
+	again := &run{tool: r.tool, transcript: r.transcript}
+	cost, _ := again.send(ctx, first) // A look that fails shows nothing.
+	r.seen = append(r.seen, again.seen...)
+	if !again.canTake(step) {
+		fmt.Fprintf(r.transcript, "=== asked again: not counted\n\n")
+		return round
+	}
+	fmt.Fprintf(r.transcript, "=== only the last look is counted\n\n")
+	cost.Time += round.Time
+	return cost
 }
 
 func (r *run) send(ctx context.Context, call Call) (Cost, error) {

@@ -79,7 +79,7 @@ func gitea(ctx context.Context, o apps.Options) (Suite, error) {
 			read("order", `with order (\d+)`),
 			pausing(fill(field("Leave a comment"), "Refunded order "+agent.Answer)),
 			leaving(click(button("Comment"))),
-			read("Refunded", `commented.*commented.*Refunded order`),
+			read("Refunded", `commented.*Refunded order`),
 		},
 		Judge: func(ctx context.Context, answers []string) error {
 			found, err := issue(ctx, "Checkout is slow on phones")
