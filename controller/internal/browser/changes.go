@@ -64,7 +64,7 @@ func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
 	ctx, cancel := WithMargin(outer)
 	defer cancel()
 	cause := causeOf(r.Call.Request)
-	cause.Began = r.began
+	cause.Began, cause.Loads = r.began, isLoad
 	atRest, err := r.settler().awaitRest(ctx, cause.Entered != nil || cause.MovesFocus)
 	if errors.Is(err, action.NavigationBlocked) {
 		return err

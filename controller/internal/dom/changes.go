@@ -33,6 +33,8 @@ type Reader struct {
 	options action.Snapshot
 	listed  *pageView
 	whole   *pageView
+	// lastPage is what its last lean snapshot of a whole page told it.
+	lastPage []*line
 }
 
 // Readers has the latest callers of one tab.
@@ -71,6 +73,8 @@ type Cause struct {
 	MovesFocus, MovesThings bool
 	// Unseen means that it may show things by style alone, in ways that only a walk finds.
 	Unseen bool
+	// Loads means that it asked for a page, as a caller does who starts afresh and knows no other.
+	Loads bool
 }
 
 // Changes tells what differs from the reader's last result, or gives a snapshot if that is most of the page.
@@ -83,14 +87,14 @@ func (r *Reader) Changes(ctx context.Context, cause Cause) (*action.Changes, err
 		return nil, err
 	}
 	if r.told == nil || r.outdated || r.told.top != now.top {
-		return r.arrive(ctx, now)
+		return r.arrive(ctx, now, cause)
 	}
 	d := compare(r.told.lines, now.lines, cause.MovesThings)
 	changes := &action.Changes{Partial: now.partial, Entered: d.dropEchoes(cause.Entered)}
 	var known []*line
 	changes.Restless, known = d.dropRestless(now.restless)
 	if chars, lines := d.newChars(); chars > changesChars && lines > len(now.lines)/2 {
-		return r.arrive(ctx, now)
+		return r.arrive(ctx, now, cause)
 	}
 	if j := slices.IndexFunc(now.lines, func(l *line) bool { return l.ID != 0 && l.element() == now.focus }); j >= 0 && cause.MovesFocus && now.focus != r.told.focus && d.fates[j] == kept {
 		d.after = slices.Clone(d.after)
@@ -102,9 +106,12 @@ func (r *Reader) Changes(ctx context.Context, cause Cause) (*action.Changes, err
 	return changes, nil
 }
 
-func (r *Reader) arrive(ctx context.Context, now *pageView) (*action.Changes, error) {
+func (r *Reader) arrive(ctx context.Context, now *pageView, cause Cause) (*action.Changes, error) {
 	options := action.Snapshot{Mode: "lean", MaxChars: arrivalChars}
-	reply, o, err := r.page.snapshot(ctx, options)
+	if cause.Loads {
+		r.lastPage = nil
+	}
+	reply, o, err := r.page.snapshot(ctx, options, r.lastPage)
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +123,9 @@ func (r *Reader) arrive(ctx context.Context, now *pageView) (*action.Changes, er
 func (r *Reader) remember(options action.Snapshot, o *outline) {
 	partial := o.more || slices.ContainsFunc(o.lines, func(l *line) bool { return strings.Contains(l.States, " [folded]") })
 	r.options, r.listed = options, &pageView{top: r.page.top, lines: o.lines, partial: partial}
+	if isOfWholePage(options) && options.Mode == "lean" {
+		r.lastPage = o.told
+	}
 }
 
 // isOfWholePage reports whether a snapshot's options leave nothing out on purpose.
@@ -138,7 +148,7 @@ func (r *Reader) Snapshot(ctx context.Context, params action.Snapshot, forModel 
 			return changesReply(before, now, optionsOf(params).Budget), true, nil
 		}
 	}
-	reply, o, err := r.page.snapshot(ctx, params)
+	reply, o, err := r.page.snapshot(ctx, params, nil)
 	if err != nil {
 		return nil, false, err
 	}

@@ -54,6 +54,10 @@ func (o *outline) textReply(ctx context.Context, top *document, params action.Sn
 	if slices.ContainsFunc(o.lines, isFold) {
 		budget -= len(foldAdvice) + 1
 	}
+	isRepeat := func(l *line) bool { return l.repeats != nil }
+	if slices.ContainsFunc(o.lines, isRepeat) {
+		budget -= len(repeatAdvice) + 1
+	}
 	if params.URLs {
 		budget -= len("\n\nLinks:")
 	}
@@ -139,6 +143,9 @@ func (o *outline) textReply(ctx context.Context, top *document, params action.Sn
 	}
 	if slices.ContainsFunc(o.lines[:len(entries)], isFold) {
 		text = append(text, foldAdvice)
+	}
+	if o.told = o.lines[:len(entries)]; slices.ContainsFunc(o.told, isRepeat) {
+		text, o.told = append(text, repeatAdvice), unfoldRepeats(o.told)
 	}
 	if reply.NewElements > 0 {
 		text = append(text, fmt.Sprintf("%d new element(s) since last snapshot", reply.NewElements))

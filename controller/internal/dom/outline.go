@@ -23,6 +23,8 @@ type line struct {
 
 	doc   *document
 	index int // in doc's own answer
+	// repeats are the lines that this one stands for, which the last page had too.
+	repeats []*line
 }
 
 func (l *line) element() element { return element{doc: l.doc, ID: l.ID} }
@@ -63,6 +65,8 @@ type outline struct {
 
 	title string
 	lines []*line
+	// told are the lines that the reply has, or has a line for.
+	told []*line
 	// more is set when the page goes on. The last line may then be incomplete.
 	more   bool
 	chars  int

@@ -24,11 +24,12 @@ const (
 
 // Snapshot reads the page. It leaves the reply's PageReply and ImagePath to the caller.
 func (p *Page) Snapshot(ctx context.Context, params action.Snapshot) (*action.SnapshotReply, error) {
-	reply, _, err := p.snapshot(ctx, params)
+	reply, _, err := p.snapshot(ctx, params, nil)
 	return reply, err
 }
 
-func (p *Page) snapshot(ctx context.Context, params action.Snapshot) (reply *action.SnapshotReply, o *outline, err error) {
+// snapshot folds what repeats the known lines.
+func (p *Page) snapshot(ctx context.Context, params action.Snapshot, known []*line) (reply *action.SnapshotReply, o *outline, err error) {
 	options := optionsOf(params)
 	from, err := p.parseCursor(ctx, params.Cursor)
 	if err != nil {
@@ -48,6 +49,11 @@ func (p *Page) snapshot(ctx context.Context, params action.Snapshot) (reply *act
 		}
 		if options.Exact {
 			reply, err = o.ariaReply(ctx, root == 0 && from == nil && options.Query == nil)
+		} else if known != nil {
+			all := o.lines
+			o.lines = foldRepeats(all, known)
+			reply, err = o.textReply(ctx, top, params)
+			o.lines = all
 		} else {
 			reply, err = o.textReply(ctx, top, params)
 		}
