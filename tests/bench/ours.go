@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/sandboxbrowser/sandbox-browser/tests/apps/agent"
@@ -129,6 +130,22 @@ func (b *bench) startOurs(ctx context.Context, target, host string, sandbox obje
 	browser := func(arguments object) operation {
 		return func(ctx context.Context) (answer, error) { return server.call(ctx, "browser", arguments) }
 	}
+	// On MCP every action tells its changes. This route leaves them out, as the peers do.
+	act := func(ctx context.Context, request object) error {
+		return s.api.call(ctx, "POST /act?target="+target, request, nil)
+	}
+	// A model's snapshot has a limit that it cannot raise, so a larger page takes more than one call.
+	whole := func(ctx context.Context) (all answer, err error) {
+		for request := (object{"action": "snapshot", "mode": "full", "maxChars": 20_000_000}); ; {
+			part, err := browser(request)(ctx)
+			all.text += part.text
+			_, rest, cut := strings.Cut(part.text, "Go on with cursor=")
+			if err != nil || !cut {
+				return all, err
+			}
+			request["cursor"], _, _ = strings.Cut(rest, ",")
+		}
+	}
 	return &tool{
 		home: s.home, host: host, player: agent.Ours{MCP: server.MCP},
 		stop: func() { server.close(); s.stop() },
@@ -141,22 +158,22 @@ func (b *bench) startOurs(ctx context.Context, target, host string, sandbox obje
 		open: func(ctx context.Context, url string) error {
 			return only(browser(object{"action": "open", "targetUrl": url})(ctx))
 		},
-		full:       browser(object{"action": "snapshot", "maxChars": 20_000_000, "timeoutMs": 120_000}),
+		full:       whole,
 		usual:      browser(object{"action": "snapshot"}),
-		controls:   browser(object{"action": "snapshot", "interactive": true, "maxChars": 20_000_000}),
+		controls:   browser(object{"action": "snapshot", "mode": "full", "interactive": true, "maxChars": 20_000_000}),
 		screenshot: browser(object{"action": "screenshot", "type": "png"}),
 		listTabs: func(ctx context.Context) (answer, error) {
 			text, err := s.home.run(ctx, s.program, "--target", target, "--session", "main", "tabs")
 			return answer{text: text}, err
 		},
 		click: func(ctx context.Context, ref string) error {
-			return only(browser(object{"action": "act", "kind": "click", "ref": ref})(ctx))
+			return act(ctx, object{"kind": "click", "ref": ref})
 		},
 		clickAndSee: func(ctx context.Context, ref string) (answer, error) {
 			return browser(object{"action": "act", "kind": "click", "ref": ref})(ctx)
 		},
 		fill: func(ctx context.Context, ref, text string) error {
-			return only(browser(object{"action": "act", "kind": "type", "ref": ref, "text": text})(ctx))
+			return act(ctx, object{"kind": "type", "ref": ref, "text": text})
 		},
 	}, nil
 }
