@@ -22,7 +22,7 @@ import (
 var pdfViewerScript string
 
 const (
-	// pdfLoadTimeout bounds the wait for the viewer. After it the document is read as any other.
+	// pdfLoadTimeout bounds the wait for the viewer.
 	pdfLoadTimeout = 15 * time.Second
 	// pdfBlockBytes is the size of block that the viewer works in.
 	pdfBlockBytes = 16_000_000
@@ -30,6 +30,8 @@ const (
 
 // ErrNoPDF means that a document is no PDF, or one that the viewer cannot show, such as one that wants a password.
 var ErrNoPDF = errors.New("no readable PDF")
+
+var errPDFLoading = action.Errorf(action.Timeout, "the PDF is still loading; try again")
 
 type pdfRequest struct {
 	Words  bool `json:"words"`
@@ -51,6 +53,8 @@ type pdfAnswer struct {
 type pdfWords struct {
 	pdfAnswer
 	anchor int
+	// loading is set while Text only says that it is.
+	loading bool
 }
 
 // askViewer waits for the viewer to have loaded the document. No event tells of that.
@@ -88,7 +92,7 @@ func (d *document) askViewer(ctx context.Context, request pdfRequest) (answer pd
 			return answer, err
 		}
 	}
-	return answer, ErrNoPDF
+	return answer, errPDFLoading
 }
 
 // piercedNode is a node of DOM.describeNode with all that is inside it.
@@ -132,16 +136,20 @@ func (d *document) viewerSession(ctx context.Context) (*cdp.Session, error) {
 
 // readPDF returns nil for a document that is no readable PDF.
 func (d *document) readPDF(ctx context.Context) (*pdfWords, error) {
-	if d.pdf != nil || !d.isPDF {
+	if !d.isPDF || d.pdf != nil && !d.pdf.loading {
 		return d.pdf, nil
 	}
 	answer, err := d.askViewer(ctx, pdfRequest{Words: true})
-	if errors.Is(err, ErrNoPDF) {
+	words := &pdfWords{pdfAnswer: answer, loading: errors.Is(err, errPDFLoading)}
+	switch {
+	case words.loading:
+		words.Text = "[This PDF is still loading.]"
+	case errors.Is(err, ErrNoPDF):
+		d.pdf = nil
 		return nil, nil
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
-	words := &pdfWords{pdfAnswer: answer}
 	words.Text = cmp.Or(strings.TrimSpace(strings.ReplaceAll(words.Text, "\r\n", "\n")), "[This PDF has no text that can be copied. A screenshot shows it.]")
 	if err := d.call(ctx, &words.anchor, "find", ":root", true); err != nil {
 		return nil, err
@@ -154,6 +162,9 @@ func (d *document) readPDF(ctx context.Context) (*pdfWords, error) {
 func (o *outline) gatherPDF(doc *document, options walkOptions, depth int) {
 	pdf := doc.pdf
 	lines := []*line{{Role: "document", Name: pdf.Title, ID: pdf.anchor, States: fmt.Sprintf(" [PDF, %d page(s); download saves it]", pdf.Pages)}}
+	if pdf.loading {
+		lines[0].States = " [PDF]"
+	}
 	for text := range strings.Lines(pdf.Text) {
 		lines = append(lines, &line{Role: "text", Text: strings.TrimSpace(text), Depth: 1})
 	}

@@ -96,6 +96,7 @@ func (r *textReader) read(ctx context.Context, doc *document, options textOption
 	if pdf, err := doc.readPDF(ctx); err != nil {
 		return "", err
 	} else if pdf != nil {
+		r.incomplete = r.incomplete || pdf.loading
 		return pdf.Text, nil
 	}
 	var read struct {

@@ -72,6 +72,15 @@ func pdfInTab(t *testing.T, b *Browser) {
 	rest.lacks(t, "Amount")
 	mustBeFile("pdf", printTab(t, tab))
 
+	stalled := b.Site.Handle(func(w http.ResponseWriter, r *http.Request) {
+		writes(string(file[:len(file)/2]), "Content-Type", "application/pdf")(w, r)
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	tab.Do(t, action.Navigate{URL: b.Site.Main + stalled})
+	tab.Within(soonMs).FailWith(t, action.PDF{}, action.Timeout)
+	tab.Within(soonMs).FailWith(t, action.Wait{TextGone: "418 EUR"}, action.Timeout)
+
 	embedded := b.OpenHTML(t, `<embed type="application/pdf" src="`+b.Site.Handle(writes(string(file), "Content-Type", "application/pdf"))+`">`)
 	embedded.Do(t, action.Wait{Text: "418 EUR"})
 	look(t, embedded, action.Snapshot{}).has(t, "Payable in Zürich")
