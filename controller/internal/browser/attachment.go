@@ -35,6 +35,7 @@ type attachment struct {
 	frames   map[protocol.FrameID]*frame
 	remote   map[protocol.FrameID]*remoteFrame
 	inFlight map[network.RequestID]*request
+	sockets  map[network.RequestID]socket
 	document document
 	// movedAt is when the main frame last arrived somewhere, in its document or in another.
 	movedAt time.Time
@@ -74,6 +75,7 @@ func (t *tab) attachLocked(s *cdp.Session) {
 	a := &attachment{
 		tab: t, session: s, main: &frame{}, lent: t.isLentLocked(),
 		remote:   map[protocol.FrameID]*remoteFrame{},
+		sockets:  map[network.RequestID]socket{},
 		readers:  dom.Readers{},
 		inFlight: map[network.RequestID]*request{},
 	}

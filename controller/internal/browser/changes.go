@@ -17,7 +17,7 @@ const (
 	// timersTimeout and requestsTimeout bound the whole of each wait.
 	timersTimeout, requestsTimeout = 1500 * time.Millisecond, 3 * time.Second
 	readingTimeout                 = 10 * time.Second
-	maxRestRounds                  = 30
+	maxRestRounds                  = 100
 )
 
 // tellingChanges is the mode that a run takes on for that.
@@ -109,7 +109,7 @@ func (r *run) hasTimers() bool {
 	return slices.ContainsFunc(r.timers, func(t pageTimer) bool { return t.DelayMs > 0 })
 }
 
-// awaitRest waits for the timers, frames and animations that the action began, and for its slower requests.
+// awaitRest waits for the timers, frames and animations that the action began, and for its servers' slower answers.
 func (r settler) awaitRest(outer context.Context, typed bool) (atRest bool, err error) {
 	longest := awaitedTimer
 	if typed {
@@ -137,12 +137,12 @@ func (r settler) awaitRest(outer context.Context, typed bool) (atRest bool, err 
 					return later(due, began.Add(requestsTimeout))
 				}
 			}
-			return due
+			return later(due, earlier(r.attachment.socketsUntilLocked(r.began), began.Add(requestsTimeout)))
 		})
 		if !waited && left == 0 {
 			return true, nil
 		}
-		if err := r.awaitEffects(outer); err != nil {
+		if err := r.awaitEffects(ctx); err != nil {
 			return false, err
 		}
 	}

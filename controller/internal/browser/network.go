@@ -70,6 +70,7 @@ type responseHead struct {
 func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 	b := a.tab.browser
 	listen(b, s, network.RequestWillBeSent.Method, func(e *networkEvent) { a.sentLocked(s, e) })
+	a.watchSocketsLocked(s)
 	onRequest := func(method string, apply func(*request, *networkEvent)) {
 		listen(b, s, method, func(e *networkEvent) {
 			if q := a.inFlight[e.RequestID]; q != nil {

@@ -2,9 +2,13 @@ package pagetest
 
 import (
 	"context"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 )
@@ -59,6 +63,25 @@ func init() {
 		mustSay(t, tab.Do(t, action.Hover{Ref: `button "More"`}), `link "Help"`)
 		mustSay(t, tab.Do(t, clickNamed(`button "Inside"`)), "Framed")
 		mustEqual(t, "for a script", b.Tab(tab.ID).Act(t, clickNamed(`button "Visit"`)).Changes, nil)
+	})
+
+	registerPage("changes wait for the answer on a WebSocket", func(t *testing.T, b *Browser) {
+		kernel := b.Site.Handle(func(w http.ResponseWriter, r *http.Request) {
+			conn, err := websocket.Accept(w, r, nil)
+			for err == nil {
+				var asked []byte
+				if _, asked, err = conn.Read(r.Context()); err == nil {
+					<-time.After(50 * time.Millisecond)
+					err = conn.Write(r.Context(), websocket.MessageText, append(asked, " done"...))
+				}
+			}
+		})
+		tab := withModelDefaults(b).OpenHTML(t, `<button onclick="kernel.send('Cell')">Run</button><p id=said></p><script>
+			const kernel = new WebSocket(location.origin.replace('http', 'ws') + '`+kernel+`');
+			kernel.onopen = () => kernel.send('Start');
+			kernel.onmessage = event => said.textContent = event.data</script>`)
+		tab.Do(t, action.Wait{Text: "Start done"})
+		mustSay(t, tab.Do(t, clickNamed(`button "Run"`)), "Cell done")
 	})
 
 	registerPage("changes are bounded and leave out tickers", func(t *testing.T, b *Browser) {
