@@ -16,6 +16,7 @@ const (
 	awaitedTimer, awaitedTimerAfterTyping = 400 * time.Millisecond, 800 * time.Millisecond
 	// timersTimeout and requestsTimeout bound the whole of each wait.
 	timersTimeout, requestsTimeout = 1500 * time.Millisecond, 3 * time.Second
+	emptyTimeout                   = 4 * time.Second
 	readingTimeout                 = 10 * time.Second
 	maxRestRounds                  = 100
 )
@@ -65,24 +66,22 @@ func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
 	defer cancel()
 	cause := causeOf(r.Call.Request)
 	cause.Began, cause.Loads = r.began, isLoad
-	atRest, err := r.settler().awaitRest(ctx, cause.Entered != nil || cause.MovesFocus)
-	if errors.Is(err, action.NavigationBlocked) {
+	changes, atRest, err := r.readChanges(ctx, cause)
+	// A new page that shows nothing is most likely an application that is still starting.
+	for giveUp := time.Now().Add(min(emptyTimeout, r.Timeout/3)); err == nil && changes.Text == emptySnapshot && time.Now().Before(giveUp); {
+		again := time.Now().Add(longestPollInterval)
+		if waited, _ := r.browser.awaitUntil(ctx, func() time.Time {
+			if r.attachment.document.committedAt.Before(r.began) || r.tab.url == blankURL {
+				return time.Time{}
+			}
+			return again
+		}); !waited {
+			break
+		}
+		changes, atRest, err = r.readChanges(ctx, cause)
+	}
+	if errors.Is(err, action.NavigationBlocked) && action.AsError(err).Outcome == action.Ran {
 		return err
-	}
-	ctx, cancelReading := context.WithTimeout(ctx, readingTimeout)
-	defer cancelReading()
-	var changes *action.Changes
-	if err == nil {
-		err = r.checkReadable(ctx)
-	}
-	if err == nil {
-		err = r.pageView().conceal(ctx)
-	}
-	if err == nil {
-		changes, err = r.pageView().Reader().Changes(ctx, cause)
-	}
-	if err == nil {
-		err = r.checkReadable(ctx)
 	}
 	if err != nil {
 		if read(r.browser, r.blockerLocked) == nil { // The reply tells of a dialog, or of the tab's end.
@@ -103,6 +102,24 @@ func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
 		page.Changes = changes
 	}
 	return nil
+}
+
+func (r runner) readChanges(ctx context.Context, cause dom.Cause) (changes *action.Changes, atRest bool, err error) {
+	if atRest, err = r.settler().awaitRest(ctx, cause.Entered != nil || cause.MovesFocus); err != nil {
+		return nil, false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readingTimeout)
+	defer cancel()
+	if err := r.checkReadable(ctx); err != nil {
+		return nil, false, err
+	}
+	if err := r.pageView().conceal(ctx); err != nil {
+		return nil, false, err
+	}
+	if changes, err = r.pageView().Reader().Changes(ctx, cause); err != nil {
+		return nil, false, err
+	}
+	return changes, atRest, r.checkReadable(ctx) // The page may have left for somewhere else meanwhile.
 }
 
 func (r *run) hasTimers() bool {

@@ -116,7 +116,9 @@ func (r *Reader) arrive(ctx context.Context, now *pageView, cause Cause) (*actio
 		return nil, err
 	}
 	r.remember(options, o)
-	r.told, r.whole, r.outdated = now, now, false
+	if r.told, r.whole, r.outdated = now, now, false; len(now.lines) == 0 {
+		r.told = &pageView{} // What comes to an empty page is a new page.
+	}
 	return &action.Changes{Text: reply.Snapshot, Whole: true}, nil
 }
 

@@ -110,7 +110,8 @@ func init() {
 	})
 
 	registerPage("changes after a new document are its lean snapshot", func(t *testing.T, b *Browser) {
-		next := b.Site.Page(`<input aria-label=Code><button onclick="fetch('/seen?' + this.previousSibling.value)">Send</button>`)
+		next := b.Site.Page(`<div id=app hidden><input aria-label=Code><button onclick="fetch('/seen?' + this.previousSibling.value)">Send</button></div>
+			<script>setTimeout(() => app.hidden = false, 1200)</script>`)
 		model := withModelDefaults(b)
 		opened := model.Tab("").Do(t, action.Open{URL: b.Site.Main + b.Site.Page(`<a href=`+next+`>Next</a>`)})
 		tab := model.Adopt(t, opened.Reply.(*action.OpenReply).TargetID)
