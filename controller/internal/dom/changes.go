@@ -110,6 +110,8 @@ func (r *Reader) arrive(ctx context.Context, now *pageView, cause Cause) (*actio
 	options := action.Snapshot{Mode: "lean", MaxChars: arrivalChars}
 	if cause.Loads {
 		r.lastPage = nil
+	} else if r.lastPage != nil {
+		options.MaxChars = leanChars // What repeats is folded after the walk, and gives the room back.
 	}
 	reply, o, err := r.page.snapshot(ctx, options, r.lastPage)
 	if err != nil {
