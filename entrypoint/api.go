@@ -99,7 +99,7 @@ func (a *api) upload(r *http.Request) (admin.File, error) {
 	if a.state.Status().Handoff.Active() {
 		return admin.File{}, errHandoff
 	}
-	return a.files.upload(holderOf(r), fileName(r), r.ContentLength, r.Body)
+	return a.files.upload(admin.CopyOf(r), r.Body)
 }
 
 func (a *api) download(w http.ResponseWriter, r *http.Request) {

@@ -55,14 +55,16 @@ func checkSize(size int64) error {
 	return nil
 }
 
-// upload stores exactly size bytes, in a directory of their own so that the page
-// sees the file's own name. A failure leaves nothing.
-func (f *fileStore) upload(holder staging.Holder, name string, size int64, content io.Reader) (admin.File, error) {
+// upload stores exactly the size that copied gives. A failure leaves nothing.
+func (f *fileStore) upload(copied staging.Copy, content io.Reader) (admin.File, error) {
+	size := copied.Size
 	if size < 0 {
 		return admin.File{}, adminserver.Errorf(admin.CodeInvalid, "an upload needs a Content-Length")
 	}
-	if err := errors.Join(checkName(name), checkSize(size)); err != nil {
-		return admin.File{}, err
+	for part := range strings.SplitSeq(copied.Name, "/") {
+		if err := errors.Join(checkName(part), checkSize(size)); err != nil {
+			return admin.File{}, err
+		}
 	}
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(f.uploadDir, &disk); err != nil {
@@ -72,34 +74,21 @@ func (f *fileStore) upload(holder staging.Holder, name string, size int64, conte
 	if free := int64(disk.Bavail) * disk.Bsize; disk.Blocks > 0 && size > free-spareBytes {
 		return admin.File{}, f.diskFull(size)
 	}
-	dir, err := staging.NewUploadDir(f.uploadDir, holder)
-	file := admin.File{Path: filepath.Join(dir, name), Size: size}
-	if err == nil {
-		if file.SHA256, err = writeHashed(file.Path, size, content); err != nil {
-			_ = os.RemoveAll(dir)
-		}
-	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	hash := sha256.New()
+	path, err := staging.Store(f.uploadDir, copied, io.TeeReader(content, hash))
+	switch {
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return admin.File{}, f.diskFull(size)
-	} else if err != nil {
+	case errors.Is(err, staging.ErrBadName):
+		return admin.File{}, adminserver.Errorf(admin.CodeInvalid, "%v", err)
+	case err != nil:
 		return admin.File{}, fmt.Errorf("store the upload: %w", err)
 	}
-	staging.TrimUploads(f.uploadDir, file.Path)
-	return file, nil
+	return admin.File{Path: path, Size: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, nil
 }
 
 func (f *fileStore) diskFull(size int64) error {
 	return adminserver.Errorf(admin.CodeDiskFull, "the sandbox's disk is full: %s has no room for %d bytes. Close the tabs that have had uploads, or stop the sandbox, to empty it, or give it more room", f.uploadDir, size)
-}
-
-func writeHashed(path string, size int64, content io.Reader) (string, error) {
-	file, err := os.Create(path)
-	if err != nil {
-		return "", err
-	}
-	hash := sha256.New()
-	_, err = io.CopyN(io.MultiWriter(file, hash), content, size)
-	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
 }
 
 func (f *fileStore) inventory() (staging.Inventory, error) {

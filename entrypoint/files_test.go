@@ -12,6 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 )
 
 func newStore(t *testing.T) *fileStore {
@@ -22,7 +23,7 @@ func newStore(t *testing.T) *fileStore {
 
 func TestDiskThatFillsMidwayLeavesNoFile(t *testing.T) {
 	store := newStore(t)
-	_, err := store.upload("TAB", "a", 10, io.MultiReader(strings.NewReader("half"), iotest.ErrReader(syscall.ENOSPC)))
+	_, err := store.upload(staging.Copy{Holder: "TAB", Name: "a", Size: 10}, io.MultiReader(strings.NewReader("half"), iotest.ErrReader(syscall.ENOSPC)))
 	if left, _ := os.ReadDir(store.uploadDir); admin.CodeOf(err) != admin.CodeDiskFull || len(left) > 0 {
 		t.Errorf("error = %v, left %v", err, left)
 	}

@@ -130,7 +130,7 @@ func (c *container) newViewer(ctx context.Context) *viewer.Viewer {
 		State: c.state, Secrets: c.secrets, Suspend: c.suspendRelay, SaveLogins: c.saveLogins, Log: c.log,
 		Dial: func(ctx context.Context) (*cdp.Conn, error) { return cdp.Dial(ctx, cdp.Endpoint{URL: c.tools.url()}) },
 		Stage: func(holder staging.Holder, name string, size int64, content io.Reader) (string, error) {
-			file, err := c.files.upload(holder, name, size, content)
+			file, err := c.files.upload(staging.Copy{Holder: holder, Name: name, Size: size}, content)
 			return file.Path, err
 		},
 	})

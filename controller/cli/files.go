@@ -3,22 +3,26 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/cli/internal/client"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 )
 
 const outFlag = "out"
 
 func (p *program) fileCommands() []command {
 	return []command{
-		withArgumentCheck(command{usage: "files put <file>", example: "report.pdf", help: "Copy a file into the uploads folder, and print the path to give to upload", run: p.putFile}),
+		withArgumentCheck(command{usage: "files put <file>", example: "report.pdf", help: "Copy a file or a folder into the uploads folder, and print the path to give to upload", run: p.putFile}),
 		withArgumentCheck(command{usage: "files get <path> <file>", example: "/tmp/openclaw/downloads/a.pdf a.pdf", help: "Copy a file that a result named to this machine", run: p.getFile}),
 	}
 }
@@ -28,19 +32,57 @@ func (p *program) putFile(ctx *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(ctx.Args().First())
-	if err != nil {
-		return err
+	put := func(from, name string) (string, error) {
+		file, err := os.Open(from)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		info, err := file.Stat()
+		if err != nil {
+			return "", err
+		}
+		return daemon.SaveUpload(ctx.Context, p.caller(), name, info.ModTime(), file)
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return action.Errorf(action.InvalidRequest, "%s is a directory; put one file at a time", file.Name())
+	from := ctx.Args().First()
+	var path string
+	if info, statErr := os.Stat(from); statErr == nil && info.IsDir() {
+		path, err = putFolder(from, put)
+	} else {
+		path, err = put(from, filepath.Base(from))
 	}
-	path, err := daemon.SaveUpload(ctx.Context, p.caller(), filepath.Base(file.Name()), file)
 	if err != nil {
 		return err
 	}
 	return p.report(outcome{OK: true, Path: path}, path)
+}
+
+// putFolder puts a folder inside a new one, so that it keeps its name and joins no earlier copy. It returns its path.
+func putFolder(dir string, put func(from, name string) (string, error)) (path string, err error) {
+	var names []string
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", err
+	}
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir():
+			return err
+		case !entry.Type().IsRegular():
+			return action.Errorf(action.InvalidRequest, "%s in %s is a link or a special file; put a copy of the folder without it", name, dir)
+		case len(names) == files.MaxUploadFiles:
+			return action.Errorf(action.TooLarge, "%s holds more than the %d files of one upload; put it in parts, or as an archive", dir, files.MaxUploadFiles)
+		}
+		names = append(names, name)
+		return nil
+	})
+	if err == nil && len(names) == 0 {
+		err = action.Errorf(action.InvalidRequest, "%s holds no file", dir)
+	}
+	path = "folder-" + strings.ToLower(rand.Text()[:8]) + "/" + filepath.Base(dir)
+	for i := 0; i < len(names) && err == nil; i++ {
+		_, err = put(filepath.Join(dir, names[i]), path+"/"+names[i])
+	}
+	return path, err
 }
 
 func (p *program) getFile(ctx *cli.Context) error {

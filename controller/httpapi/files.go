@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
 	"github.com/sandboxbrowser/sandbox-browser/internal/httplimit"
 )
@@ -44,6 +45,11 @@ func (h *Handler) receiveFile(w http.ResponseWriter, r *http.Request, caller act
 		wire.Fail(w, action.Errorf(action.InvalidRequest, "send the file's name in the query and its bare bytes as the body, as in: curl --data-binary @a.pdf '/files?name=a.pdf'"))
 		return
 	}
-	path, err := h.controller.SaveUpload(r.Context(), caller, name, httplimit.Body(w, r, uploadIdleTimeout))
+	content := files.Dated{Reader: httplimit.Body(w, r, uploadIdleTimeout)}
+	if modified := r.URL.Query().Get("modified"); modified != "" && content.Modified.UnmarshalText([]byte(modified)) != nil {
+		wire.Fail(w, action.Errorf(action.InvalidRequest, "modified must be a time such as 2024-03-31T14:30:00Z"))
+		return
+	}
+	path, err := h.controller.SaveUpload(r.Context(), caller, name, content)
 	wire.Reply(w, wire.SavedFile{OK: true, Path: path}, err)
 }

@@ -95,7 +95,7 @@ func (d *document) addNonActionRoutes() {
 		require("action", "path", "The action's name")
 	d.add("GET /files", "fetchFile", "Fetch one of the caller's files", nil, bytes).require("path", "query", "The path that a result gave")
 	d.add("POST /files", "sendFile", "Put a file in the caller's uploads folder", bytes, asJSON("Where it is", schemaRef{Schema: schemaFor[wire.SavedFile]()})).
-		require("name", "query", "The file's name")
+		require("name", "query", "The file's name, or its path in a folder. Add modified=TIME to keep its time")
 }
 
 func (d *document) addAction(spec *action.Spec, reply schemaRef) {

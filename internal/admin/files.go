@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 )
@@ -24,15 +25,23 @@ const maxInventorySize = 16 << 20
 
 var errDamaged = errors.New("the file changed on its way across the sandbox's edge; try again")
 
-// Upload streams size bytes into the sandbox, as a file with the given base
-// name, and checks their hash. A failure leaves nothing there.
-func (c *Client) Upload(ctx context.Context, holder staging.Holder, name string, size int64, content io.Reader) (File, error) {
+// CopyOf reads what the request of an upload says of its file.
+func CopyOf(r *http.Request) staging.Copy {
+	query := r.URL.Query()
+	modified, _ := time.Parse(time.RFC3339Nano, query.Get("modified")) // With none, the file has the present time.
+	return staging.Copy{Holder: staging.Holder(query.Get("holder")), Name: query.Get("name"), Size: r.ContentLength, Modified: modified, Into: query.Get("into")}
+}
+
+// Upload streams a file into the sandbox, and checks its hash. A failure leaves nothing there.
+func (c *Client) Upload(ctx context.Context, copied staging.Copy, content io.Reader) (File, error) {
+	size := copied.Size
 	hash := sha256.New()
 	body := io.TeeReader(io.LimitReader(content, size), hash)
 	if size == 0 {
 		body = http.NoBody
 	}
-	request, err := c.newRequest(ctx, RouteUpload, url.Values{"name": {name}, "holder": {string(holder)}}, body)
+	query := url.Values{"name": {copied.Name}, "holder": {string(copied.Holder)}, "modified": {copied.Modified.Format(time.RFC3339Nano)}, "into": {copied.Into}}
+	request, err := c.newRequest(ctx, RouteUpload, query, body)
 	if err != nil {
 		return File{}, err
 	}

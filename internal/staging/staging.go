@@ -5,7 +5,6 @@ package staging
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -115,27 +114,6 @@ func NewUploadDir(dir string, holder Holder) (string, error) {
 	return os.MkdirTemp(dir, "upload-"+string(holder)+"-")
 }
 
-// Upload stores a copy under parent, and returns its path.
-func Upload(parent string, holder Holder, name string, content io.Reader) (string, error) {
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", err
-	}
-	dir, err := NewUploadDir(parent, holder)
-	if err != nil {
-		return "", err
-	}
-	file, err := os.Create(filepath.Join(dir, filepath.Base(name)))
-	if err == nil {
-		_, err = io.Copy(file, content)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return "", errors.Join(err, os.RemoveAll(dir))
-	}
-	TrimUploads(parent, file.Name())
-	return file.Name(), nil
-}
-
 func uploadDirs(dir string) map[Holder][]string {
 	dirs := map[Holder][]string{}
 	entries, _ := os.ReadDir(dir) // It is made by the first upload.
@@ -168,25 +146,31 @@ const (
 func TrimUploads(dir, newest string) {
 	type upload struct {
 		dir  string
-		info fs.FileInfo
+		made time.Time
+		size int64
 	}
 	var older []upload
 	var total int64
 	for _, dirs := range uploadDirs(dir) {
 		for _, path := range dirs {
-			entries, _ := os.ReadDir(path)
-			for _, entry := range entries {
-				if info, err := entry.Info(); err == nil {
-					if total += info.Size(); path != filepath.Dir(newest) {
-						older = append(older, upload{path, info})
-					}
+			each := upload{dir: path}
+			// A file has the time of its original, so its directory tells when it was copied.
+			_ = filepath.Walk(path, func(name string, info fs.FileInfo, err error) error {
+				if err == nil && name == path {
+					each.made = info.ModTime()
+				} else if err == nil && !info.IsDir() {
+					each.size += info.Size()
 				}
+				return err
+			})
+			if total += each.size; path != filepath.Dir(newest) {
+				older = append(older, each)
 			}
 		}
 	}
-	slices.SortFunc(older, func(x, y upload) int { return x.info.ModTime().Compare(y.info.ModTime()) })
+	slices.SortFunc(older, func(x, y upload) int { return x.made.Compare(y.made) })
 	for ; len(older) >= MaxUploads || len(older) > 0 && total > maxUploadBytes; older = older[1:] {
-		total -= older[0].info.Size()
+		total -= older[0].size
 		_ = os.RemoveAll(older[0].dir)
 	}
 }

@@ -15,7 +15,7 @@ func TestTheOldestUploadMakesRoom(t *testing.T) {
 		for i := range limit.count {
 			own, err := NewUploadDir(dir, HeldBy("A", "B"))
 			path := filepath.Join(own, "same name")
-			if err = errors.Join(err, os.WriteFile(path, nil, 0o600), os.Truncate(path, limit.size), os.Chtimes(path, time.Time{}, time.Unix(i+1, 0))); err != nil {
+			if err = errors.Join(err, os.WriteFile(path, nil, 0o600), os.Truncate(path, limit.size), os.Chtimes(own, time.Time{}, time.Unix(i+1, 0))); err != nil {
 				t.Fatal(err)
 			}
 			paths = append(paths, path)

@@ -21,6 +21,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -120,10 +121,10 @@ func TestAdminAPI(t *testing.T) {
 
 	t.Run("200 MB go each way", func(t *testing.T) {
 		const size = 200_000_000
-		file, err := s.admin.Upload(b.ctx, "TAB", "年报 (final).bin", size, rand.NewChaCha8([32]byte{}))
+		file, err := s.admin.Upload(b.ctx, staging.Copy{Holder: "TAB", Name: "年报 (final).bin", Size: size}, rand.NewChaCha8([32]byte{}))
 		must(t, err)
 		wantText(t, s.shell(t, fmt.Sprintf("sha256sum '%s' && mv '%[1]s' %s/guid", file.Path, started.DownloadDir)), file.SHA256, "/年报 (final).bin")
-		_, err = s.admin.Upload(b.ctx, "TAB", "second", size, rand.NewChaCha8([32]byte{}))
+		_, err = s.admin.Upload(b.ctx, staging.Copy{Holder: "TAB", Name: "second", Size: size}, rand.NewChaCha8([32]byte{}))
 		wantCode(t, err, admin.CodeDiskFull)
 
 		download, err := s.admin.OpenDownload(b.ctx, "guid")
@@ -140,14 +141,14 @@ func TestAdminAPI(t *testing.T) {
 	})
 
 	t.Run("a failed transfer leaves no file", func(t *testing.T) {
-		_, err := s.admin.Upload(b.ctx, "TAB", "huge", admin.MaxFileSize+1, rand.NewChaCha8([32]byte{}))
+		_, err := s.admin.Upload(b.ctx, staging.Copy{Holder: "TAB", Name: "huge", Size: admin.MaxFileSize + 1}, rand.NewChaCha8([32]byte{}))
 		wantCode(t, err, admin.CodeTooLarge)
-		_, err = s.admin.Upload(b.ctx, "TAB", "../escape", 1, strings.NewReader("x"))
+		_, err = s.admin.Upload(b.ctx, staging.Copy{Holder: "TAB", Name: "../escape", Size: 1}, strings.NewReader("x"))
 		wantCode(t, err, admin.CodeInvalid)
 		_, err = s.admin.OpenDownload(b.ctx, "guid")
 		wantCode(t, err, admin.CodeNotFound)
 		broken := io.MultiReader(io.LimitReader(rand.NewChaCha8([32]byte{}), 1<<20), iotest.ErrReader(errors.New("the source failed")))
-		if _, err := s.admin.Upload(b.ctx, "TAB", "cut", 2<<20, broken); err == nil {
+		if _, err := s.admin.Upload(b.ctx, staging.Copy{Holder: "TAB", Name: "cut", Size: 2 << 20}, broken); err == nil {
 			t.Error("half a file was accepted")
 		}
 		eventually(t, func() error {

@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
 
@@ -89,7 +90,7 @@ func TestViewer(t *testing.T) {
 	if _, err := chromedp.Run(agent.ctx, chromedp.Title()); err == nil {
 		t.Error("the agent can still read the page")
 	}
-	_, err = s.admin.Upload(b.ctx, "TAB", "a", 0, nil)
+	_, err = s.admin.Upload(b.ctx, staging.Copy{Holder: "TAB", Name: "a", Size: 0}, nil)
 	wantCode(t, err, admin.CodeHandoff)
 	wantCode(t, s.admin.Retire(b.ctx, status), admin.CodeInUse)
 

@@ -18,13 +18,9 @@ func init() {
 }
 
 func upload(ctx context.Context, page browser.Page, p action.Upload) (*action.InputReply, error) {
-	var files []dom.File
-	for _, path := range p.Paths {
-		file, err := page.Stage(ctx, path)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, file)
+	files, err := page.Stage(ctx, p.Paths)
+	if err != nil {
+		return nil, err
 	}
 	return &action.InputReply{}, dom.Form{Input: page.Content().Input(page.Call)}.Upload(ctx, p, files)
 }

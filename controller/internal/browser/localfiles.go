@@ -24,8 +24,8 @@ type LocalFiles struct {
 }
 
 // Stage implements Files.
-func (f LocalFiles) Stage(_ context.Context, holder staging.Holder, name string, _ int64, content io.Reader) (string, error) {
-	return staging.Upload(f.Dir, holder, name, content)
+func (f LocalFiles) Stage(_ context.Context, copied staging.Copy, content io.Reader) (string, error) {
+	return staging.Store(f.Dir, copied, content)
 }
 
 // Unstage implements Files.

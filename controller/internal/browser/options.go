@@ -64,9 +64,9 @@ type Options struct {
 
 // Files reaches the file system of the browser's machine.
 type Files interface {
-	// Stage puts size bytes where the browser can read them, in a file called name, and returns its path there.
+	// Stage puts a file where the browser can read it, and returns its path there, or that of its folder.
 	// The file must last until Unstage, because a page reads it only when it is sent.
-	Stage(ctx context.Context, holder staging.Holder, name string, size int64, content io.Reader) (path string, err error)
+	Stage(ctx context.Context, copied staging.Copy, content io.Reader) (path string, err error)
 	// Unstage removes all that was staged for a holder.
 	Unstage(ctx context.Context, holder staging.Holder) error
 	// Inventory lists what is staged, and the downloads that have not been discarded.

@@ -3,7 +3,6 @@ package browser
 import (
 	"context"
 	"io"
-	"path/filepath"
 
 	"github.com/chromedp/cdproto/runtime"
 
@@ -24,8 +23,33 @@ func (r Page) Content() *dom.Page {
 	return r.attachment.content
 }
 
-// Stage puts a file of the caller's uploads folder where the browser can read it, if there is such a place.
-func (r Page) Stage(ctx context.Context, path string) (dom.File, error) {
+// Stage puts files and folders of the caller's uploads folder where the browser can read them, if there is such a place.
+func (r Page) Stage(ctx context.Context, paths []string) ([]dom.File, error) {
+	listed, err := r.Call.Files.ListUploads(paths)
+	if err != nil {
+		return nil, err
+	}
+	holder := read(r.browser, r.tab.holderLocked)
+	if r.browser.options.SharesFiles {
+		defer r.browser.locked(func() {
+			r.browser.janitor.holders[holder] = true
+			r.browser.janitor.wakeLocked() // The tab may have closed meanwhile.
+		})
+	}
+	staged := make([]dom.File, len(listed))
+	for i, each := range listed {
+		copied := staging.Copy{Holder: holder, Name: each.Name}
+		if i > 0 && listed[i-1].Index == each.Index {
+			copied.Into = staged[i-1].BrowserPath
+		}
+		if staged[i], err = r.stageFile(ctx, each.Path, copied); err != nil {
+			return nil, err
+		}
+	}
+	return staged, nil
+}
+
+func (r Page) stageFile(ctx context.Context, path string, copied staging.Copy) (dom.File, error) {
 	folder := r.Call.Files
 	source, err := folder.OpenUpload(path)
 	if err != nil {
@@ -36,14 +60,10 @@ func (r Page) Stage(ctx context.Context, path string) (dom.File, error) {
 	if err != nil {
 		return dom.File{}, err
 	}
-	file := dom.File{Name: filepath.Base(path), Size: info.Size(), Open: func() (io.ReadCloser, error) { return folder.OpenUpload(path) }}
+	copied.Size, copied.Modified = info.Size(), info.ModTime()
+	file := dom.File{Name: copied.Name, Size: copied.Size, Modified: copied.Modified, Open: func() (io.ReadCloser, error) { return folder.OpenUpload(path) }}
 	if r.browser.options.SharesFiles {
-		holder := read(r.browser, r.tab.holderLocked)
-		file.BrowserPath, err = r.browser.options.Files.Stage(ctx, holder, file.Name, file.Size, source)
-		r.browser.locked(func() {
-			r.browser.janitor.holders[holder] = true
-			r.browser.janitor.wakeLocked() // The tab may have closed meanwhile.
-		})
+		file.BrowserPath, err = r.browser.options.Files.Stage(ctx, copied, source)
 	}
 	return file, err
 }

@@ -5,11 +5,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"testing/iotest"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -120,4 +122,35 @@ func FuzzSafeName(f *testing.F) {
 			t.Fatalf("SafeName(%q) = %q", name, safe)
 		}
 	})
+}
+
+func TestAFolderIsUploadedWithinItsBounds(t *testing.T) {
+	base := t.TempDir()
+	folder := For(config.Files{Dir: base, MaxSize: 10}, action.Caller{Operator: true})
+	modified := time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC)
+	saved := must(folder.SaveUpload("album/2019/.a", Dated{Reader: strings.NewReader("a"), Modified: modified}))
+	if info := must(os.Stat(saved.Path)); !info.ModTime().Equal(modified) {
+		t.Errorf("it was modified at %v", info.ModTime())
+	}
+	if path := must(folder.SaveUpload("album/../../b", strings.NewReader("b"))).Path; path != filepath.Join(base, "uploads", "b") {
+		t.Errorf("a name that leads out was saved as %s", path)
+	}
+	if err := errors.Join(os.WriteFile(filepath.Join(base, "canary"), nil, 0o600), os.Symlink(filepath.Join(base, "canary"), filepath.Join(base, "uploads/album/link"))); err != nil {
+		t.Fatal(err)
+	}
+	listed := must(folder.ListUploads([]string{"album"}))
+	if len(listed) != 2 || listed[0].Name != "album/2019/.a" {
+		t.Fatalf("listed %+v", listed)
+	}
+	if _, err := folder.OpenUpload(listed[1].Path); !errors.Is(err, action.InvalidRequest) {
+		t.Errorf("a link out of the folder gave %v", err)
+	}
+	for i := range MaxUploadFiles {
+		if err := os.WriteFile(filepath.Join(base, "uploads/album", strconv.Itoa(i)), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := folder.ListUploads([]string{"album"}); !errors.Is(err, action.TooLarge) {
+		t.Errorf("too many files gave %v", err)
+	}
 }

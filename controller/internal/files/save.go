@@ -58,11 +58,6 @@ func (f *Folder) SaveDownload(path, suggested string, content io.Reader) (Saved,
 	return f.save(downloads, name, content)
 }
 
-// SaveUpload stores a file that a caller on another machine sent.
-func (f *Folder) SaveUpload(name string, content io.Reader) (Saved, error) {
-	return f.save(uploads, SafeName(name), content)
-}
-
 // SaveMedia stores a picture, a PDF or a response's body under a new name. The extension has no dot.
 func (f *Folder) SaveMedia(extension string, content io.Reader) (Saved, error) {
 	name := time.Now().UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:6]) + "." + extension

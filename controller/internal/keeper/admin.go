@@ -46,8 +46,8 @@ func withAdmin(p *port, address string, profile Profile) (http.Handler, error) {
 				go p.hub.keepDownloads(left, filepath.Join(profile.TransferDir, "downloads"))
 			}
 		},
-		Stage: func(holder staging.Holder, name string, _ int64, content io.Reader) (string, error) {
-			return staging.Upload(profile.TransferDir, holder, name, content)
+		Stage: func(holder staging.Holder, name string, size int64, content io.Reader) (string, error) {
+			return staging.Store(profile.TransferDir, staging.Copy{Holder: holder, Name: name, Size: size}, content)
 		},
 		SaveLogins: func(context.Context) {}, // A keeper saves them all the time.
 	}).Route(guarded, routes)

@@ -111,7 +111,8 @@ type answerHead struct {
 	Back vault.Receipt `json:"back,omitzero"`
 }
 
-func writeStream(w io.Writer, head any, files []*os.File) error {
+// writeStream sends files under their own names, unless it is given others.
+func writeStream(w io.Writer, head any, files []*os.File, names ...string) error {
 	data, err := json.Marshal(head)
 	if err != nil {
 		return err
@@ -121,12 +122,19 @@ func writeStream(w io.Writer, head any, files []*os.File) error {
 	if err := writeEntry(archive, "head", int64(len(data)), bytes.NewReader(data)); err != nil {
 		return err
 	}
-	for _, file := range files {
+	for i, file := range files {
 		info, err := file.Stat()
 		if err != nil {
 			return err
 		}
-		if err := writeEntry(archive, filepath.Base(file.Name()), info.Size(), file); err != nil {
+		header := &tar.Header{Name: filepath.Base(file.Name()), Size: info.Size(), ModTime: info.ModTime(), Format: tar.FormatPAX}
+		if names != nil {
+			header.Name = names[i]
+		}
+		if err := archive.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.CopyN(archive, file, header.Size); err != nil {
 			return err
 		}
 	}

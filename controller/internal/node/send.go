@@ -41,6 +41,8 @@ type outgoingCall struct {
 	saveAs      string
 	answerLimit int64
 	call        *target.Call
+	// names are those of uploads in the stream: the position of a path, a slash, and the name that the page sees.
+	names []string
 }
 
 func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error) {
@@ -122,14 +124,23 @@ func prepare(call *target.Call) (*outgoingCall, error) {
 		out.answerLimit += answerBytesPerChar * chars.Int()
 	}
 	var positions []string
-	for i, path := range paths {
-		file, err := call.Files.OpenUpload(path)
+	var listed []files.Upload
+	if len(paths) > 0 {
+		var err error
+		if listed, err = call.Files.ListUploads(paths); err != nil {
+			return nil, err
+		}
+	}
+	for _, each := range listed {
+		file, err := call.Files.OpenUpload(each.Path)
 		if err != nil {
 			closeAll(out.uploads)
 			return nil, err
 		}
-		out.uploads, positions = append(out.uploads, file), append(positions, strconv.Itoa(i))
+		position := strconv.Itoa(each.Index)
+		out.uploads, out.names, positions = append(out.uploads, file), append(out.names, position+"/"+each.Name), append(positions, position)
 	}
+	positions = slices.Compact(positions)
 	request := call.Request.WithFiles(positions, "")
 	request.Target, request.Node = "", ""
 	encoded, err := request.Encode()
@@ -153,7 +164,7 @@ func (out *outgoingCall) body() io.Reader {
 	}
 	reader, writer := io.Pipe()
 	go func() {
-		err := writeStream(writer, out.head, out.uploads)
+		err := writeStream(writer, out.head, out.uploads, out.names...)
 		// The node waits for the end of the stream before it acts.
 		if err == nil {
 			target.MarkStarted(out.call)

@@ -9,8 +9,10 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -195,7 +197,7 @@ func permit(settings *config.Settings, request action.Request) error {
 
 func receiveUploads(archive *tar.Reader, count int, folder *files.Folder) ([]string, error) {
 	var paths []string
-	for range min(count, maxFiles) {
+	for range min(count, files.MaxUploadFiles+maxFiles) {
 		entry, err := archive.Next()
 		if err != nil {
 			return nil, err
@@ -203,13 +205,16 @@ func receiveUploads(archive *tar.Reader, count int, folder *files.Folder) ([]str
 		if entry.Size > folder.MaxSize() {
 			return nil, folder.TooLarge()
 		}
-		saved, err := folder.SaveUpload(entry.Name, archive)
+		saved, err := folder.SaveUpload(entry.Name, files.Dated{Reader: archive, Modified: entry.ModTime})
 		if err != nil {
 			return nil, err
 		}
+		if parts := strings.SplitN(entry.Name, "/", 3); len(parts) == 3 {
+			saved.Path = strings.TrimSuffix(saved.Path, filepath.FromSlash("/"+parts[2])) // Its folder stands for it.
+		}
 		paths = append(paths, saved.Path)
 	}
-	return paths, nil
+	return slices.Compact(paths), nil
 }
 
 // attachFiles opens the result's files, and replaces each path with the file's position.

@@ -10,8 +10,8 @@ import (
 // pageFiles implements browser.Files through the admin API, so no directory is shared with the container.
 type pageFiles struct{ inst *instance }
 
-func (f pageFiles) Stage(ctx context.Context, holder staging.Holder, name string, size int64, content io.Reader) (string, error) {
-	file, err := f.inst.admin.Upload(ctx, holder, name, size, content)
+func (f pageFiles) Stage(ctx context.Context, copied staging.Copy, content io.Reader) (string, error) {
+	file, err := f.inst.admin.Upload(ctx, copied, content)
 	return file.Path, fromAdmin(err)
 }
 

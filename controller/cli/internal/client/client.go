@@ -191,8 +191,9 @@ func (c *Client) OpenFile(ctx context.Context, caller action.Caller, path string
 }
 
 // SaveUpload sends a file, and returns its path on the service's machine.
-func (c *Client) SaveUpload(ctx context.Context, caller action.Caller, name string, content io.Reader) (string, error) {
+func (c *Client) SaveUpload(ctx context.Context, caller action.Caller, name string, modified time.Time, content io.Reader) (string, error) {
 	query := wire.CallerQuery(caller)
+	query.Set("modified", modified.Format(time.RFC3339Nano))
 	query.Set("name", name)
 	saved, err := callJSON[wire.SavedFile](ctx, c, http.MethodPost, "/files", query, content)
 	return saved.Path, err
