@@ -72,6 +72,13 @@ func selectDrawn(t *testing.T, b *Browser) {
 	tab.Expect(t, ticked, "Green,Blue")
 	quietly(t, tab, action.Select{Selector: "#tags", Values: []string{}})
 	tab.Expect(t, ticked, "")
+
+	// A name with a button beside the list is no chip of it.
+	tab = b.OpenHTML(t, `<div style="border:solid"><span>Alice <button class=delete onclick="deleted = true">x</button></span>
+		<button role=combobox id=rank aria-controls=ranks onclick="ranks.hidden = false">Guest</button></div>
+		<ul id=ranks hidden onclick="rank.textContent = event.target.textContent; hidden = true"><li>Guest</li><li>Owner</li></ul><script>let deleted = false</script>`)
+	quietly(t, tab, action.Select{Selector: "#rank", Values: []string{"Owner"}})
+	tab.Expect(t, "rank.textContent + deleted", "Ownerfalse")
 }
 
 func refsOfReusedRows(t *testing.T, b *Browser) {

@@ -104,6 +104,9 @@ func typeBoxes(t *testing.T, b *Browser) {
 		quietly(t, tab, action.Type{Selector: "#boxes > :first-child", Text: text})
 		tab.Expect(t, code, text)
 	}
+	tab = b.OpenHTML(t, `<input id=cell size=2><input size=2 value=7><input size=2><input size=2>`)
+	quietly(t, tab, action.Type{Selector: "#cell", Text: "1.5", Slowly: true})
+	tab.Expect(t, "cell.value", "1.5")
 }
 
 func typeStays(t *testing.T, b *Browser) {

@@ -104,6 +104,14 @@ function widgetOf(el) {
   return widget;
 }
 
+/** The border round a combobox. A button inside it is the combobox's own, and one outside may do anything. @param {any} el */
+function frameOf(el) {
+  const widget = widgetOf(el);
+  const bordered = (/** @type {CSSStyleDeclaration} */ style) => parseFloat(style.borderTopWidth) > 0 && parseFloat(style.borderLeftWidth) > 0;
+  const frame = roleOf(el) !== 'listbox' && closest(el, (up) => bordered(getComputedStyle(up)));
+  return frame && contains(widget, frame) && !is(frame, 'dialog, [role$=dialog], li, tr, fieldset') ? frame : el;
+}
+
 /** The text nodes that are drawn under root. @param {any} root @param {(el: any) => boolean} [skip] @returns {any[]} */
 function drawnTextsIn(root, skip) {
   return childrenOf(root).flatMap((child) => {
@@ -139,6 +147,8 @@ class DrawnList {
     this.values = values.filter(Boolean);
     this.shownBefore = new Set(this.listsInPage());
     this.wasOpen = this.isOpen();
+    /** Only what was chosen before is ever taken away. */
+    this.chosenBefore = new Set(this.chips().map((chip) => chip.label));
     this.observer = new MutationObserver((records) => {
       for (const record of this.touched.size < 1000 ? records : []) {
         for (const node of record.type === 'childList' ? record.addedNodes : [record.target]) if (typeOf(node) === ELEMENT) this.touched.add(node);
@@ -217,11 +227,12 @@ class DrawnList {
   /** The chosen values that are drawn in the box, each with a button that removes it. */
   chips() {
     const lists = this.lists();
-    const widget = widgetOf(this.el);
+    const widget = frameOf(this.el);
+    if (lists.includes(widget)) return [];
     const skip = (/** @type {any} */ each) => lists.includes(each) || is(each, `${LISTS}, ${CHIP_REMOVER}`);
     return drawnTextsIn(widget, skip).flatMap((text) => {
       const chip = closest(parentOf(text), (each) => contains(each, this.el) || each.querySelector(CHIP_REMOVER));
-      return !chip || contains(chip, this.el) ? [] : [{ label: collapseSpaces(text.data), remover: chip.querySelector(CHIP_REMOVER) }];
+      return !chip || contains(chip, this.el) || chip.offsetWidth > widget.clientWidth * 0.9 ? [] : [{ label: collapseSpaces(text.data), remover: chip.querySelector(CHIP_REMOVER) }];
     });
   }
 
@@ -261,6 +272,7 @@ class DrawnList {
     for (const until = performance.now() + SCAN_MS; ; ) {
       const options = this.options();
       if (!this.filtered) for (const each of options) this.seen.add(each.label);
+      if (!this.clicked) for (const each of options) if (isMarkedChosen(each.el)) this.chosenBefore.add(each.label);
       const option = matchOption(options, value);
       const scroller = this.scroller(options);
       if (option) {
@@ -308,10 +320,10 @@ class DrawnList {
   /** The next thing to click so that nothing else stays chosen, or 0. */
   async surplus() {
     await afterHandlers();
-    const unwanted = (/** @type {{label: string}} */ each) => !this.labels.includes(each.label);
+    const unwanted = (/** @type {{label: string}} */ each) => !this.labels.includes(each.label) && (!this.clicked || this.chosenBefore.has(each.label));
     const chips = this.chips();
     const several = !this.values.length || this.takesSeveral();
-    const clear = this.values.length ? [] : widgetOf(this.el).querySelectorAll('[aria-label^=clear i], [class*=clear i]:not([class*=clearfix], :has(input))');
+    const clear = this.values.length ? [] : frameOf(this.el).querySelectorAll('[aria-label^=clear i], [class*=clear i]:not([class*=clearfix], :has(input))');
     const marked = several && !chips.length && this.isOpen() ? this.options().filter((each) => unwanted(each) && isMarkedChosen(each.el)) : [];
     const next = [...chips.filter(unwanted).map((chip) => chip.remover), ...clear, ...marked.map((each) => each.el)].find((each) => !this.unticked.has(each) && isVisible(each));
     if (!next) return 0;

@@ -139,7 +139,9 @@ class Typing extends Receipt {
     const boxes = boxesFrom(el);
     const room = boxes.map((box) => Math.max(box.maxLength, 1));
     const length = essenceOf(text).length;
-    this.boxes = length > room[0] && length <= room.reduce((a, b) => a + b) ? boxes : [el];
+    // Narrow fields that set no length may as well be the cells of a table.
+    const fits = el.maxLength > 0 ? length <= room.reduce((a, b) => a + b) : length >= 4 && length === boxes.length && length === text.length;
+    this.boxes = length > room[0] && fits ? boxes : [el];
     this.before = this.isEditor ? null : this.value();
     this.ways = this.chooseWays(slowly);
     this.observer = new MutationObserver(() => (this.reacted = true));
@@ -197,7 +199,7 @@ class Typing extends Receipt {
   /** What a person would read: across the boxes, unless the first has taken it all. */
   value() {
     const own = textIn(this.el);
-    return this.boxes.length === 1 || own === this.text ? own : this.boxes.map((box) => box.value).join('');
+    return this.boxes.length === 1 || own.length > Math.max(this.el.maxLength, 1) ? own : this.boxes.map((box) => box.value).join('');
   }
 
   isSame(value = this.value()) {
