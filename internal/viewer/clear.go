@@ -14,6 +14,9 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
+// maxDismissals is how many dialogs in a row a page may open at the end of a handoff.
+const maxDismissals = 5
+
 // clearAway ends a handoff in the browser. It returns once no question is open, and nothing that the person typed into a
 // field for a secret is left in the agent's reach. It reports whether they typed any.
 func (s *stage) clearAway() (sealed bool) {
@@ -38,24 +41,46 @@ func (s *stage) clearAway() (sealed bool) {
 
 // dismissQuestions leaves no dialog open, because the agent's next connection could neither see nor answer it.
 func (s *stage) dismissQuestions() {
-	var held []*cdp.Session
+	var held []*tab
 	s.v.update(func() {
 		for _, q := range s.questions {
-			if q.isDialog() {
-				held = append(held, q.session)
+			if t := s.tabLocked(q.target); t != nil && q.isDialog() {
+				held = append(held, t)
 			}
 		}
 		s.guard.clearing = true
 		s.declineLocked(func(*question) bool { return true })
 	})
-	for _, session := range held {
-		for _, method := range []string{"Page.getFrameTree", "Runtime.terminateExecution"} { // for a page that asks until it is answered
-			ctx, cancel := context.WithTimeout(s.v.life, briefTimeout)
-			err := session.Call(ctx, method, nil, nil)
-			if cancel(); err == nil {
-				break
-			}
+	for _, t := range held {
+		if s.insists(t) {
+			s.replace(t)
 		}
+	}
+}
+
+// insists reports whether a page asks again for as long as it is refused.
+func (s *stage) insists(t *tab) bool {
+	ctx, cancel := context.WithTimeout(s.v.life, browserTimeout)
+	defer cancel()
+	limit := read(s.v, func() int { return s.guard.unasked }) + maxDismissals
+	go func() {
+		defer cancel()
+		_ = t.session.Call(ctx, "Runtime.evaluate", params{"expression": "0"}, nil) // It ends when the page is free.
+	}()
+	return s.v.await(ctx, func() bool { return s.guard.unasked >= limit })
+}
+
+// replace opens a tab's address in a new one, and closes it.
+func (s *stage) replace(t *tab) {
+	ctx, cancel := context.WithTimeout(s.v.life, browserTimeout)
+	defer cancel()
+	address, err := webAddress(read(s.v, func() string { return t.URL }))
+	if err != nil {
+		address = blankURL
+	}
+	t.session.Post("Runtime.terminateExecution", nil) // Other tabs may share its process.
+	if err := errors.Join(s.Call(ctx, "", "Target.createTarget", params{"url": address}, nil), s.closeTab(ctx, t.ID)); err != nil {
+		s.v.options.Log.Warn("cannot replace a tab that keeps opening dialogs", "error", err)
 	}
 }
 

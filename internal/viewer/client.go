@@ -36,8 +36,6 @@ type client struct {
 
 	screen Screen
 	ack    uint64
-	// copied is what the person last copied, for a page that may not write to their clipboard. The turn guards it.
-	copied string
 }
 
 func (c *client) tell(output Output) {

@@ -29,6 +29,8 @@ type control struct {
 	// acted is set once the holder has given input, and applied is the Seq of its last.
 	acted   bool
 	applied uint64
+	// copied is what the holder last copied, for a page that may not write to their clipboard.
+	copied string
 	// screen is the holder's, and zero until there has been one.
 	screen Screen
 }
@@ -45,7 +47,7 @@ func (c *control) heldBy(client *client) bool {
 
 func (c *control) giveTo(client *client) {
 	if c.holder != client.seat {
-		c.holder, c.acted, c.applied = client.seat, false, 0
+		c.holder, c.acted, c.applied, c.copied = client.seat, false, 0, ""
 	}
 	c.screen = client.screen
 }
@@ -140,7 +142,10 @@ func (v *Viewer) end(outcome admin.Outcome) {
 	var sealed bool
 	if s := v.awaitStage(ctx); s != nil {
 		sealed = s.clearAway()
-		front = read(v, func() Tab { return s.frontLocked() })
+		v.update(func() {
+			front = s.frontLocked()
+			v.agentTab = front.ID
+		})
 		// The browser undoes the fit and the interception as the stage's sessions end.
 		s.close()
 	}
@@ -149,7 +154,7 @@ func (v *Viewer) end(outcome admin.Outcome) {
 	v.options.SaveLogins(ctx)
 	address := secret.NewMask(v.options.Secrets.Record().Values).Text(front.URL)
 	v.update(func() {
-		v.control, v.agentTab = control{number: v.control.number}, front.ID
+		v.control = control{number: v.control.number}
 		v.options.State.Update(func(status *admin.Status) {
 			ended := *status.Handoff
 			ended.Outcome, ended.TargetID, ended.URL, ended.Sealed = outcome, front.ID, clip(address, maxURLLength), sealed

@@ -39,7 +39,7 @@ func (s *stage) askForFiles(session *cdp.Session, target string, e *chooserEvent
 	}
 	s.v.update(func() {
 		if _, wantsFolder := attributes["webkitdirectory"]; err != nil || wantsFolder {
-			s.tellHolderLocked("The page asked for a folder or for lasting access to a file, which cannot be given from here.")
+			s.tellHolderLocked(Output{Notice: "The page asked for a folder or for lasting access to a file, which cannot be given from here."})
 			return
 		}
 		q := &question{target: target, session: session, Question: Question{

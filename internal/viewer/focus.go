@@ -41,8 +41,9 @@ type element struct {
 	Keyboard string `json:"keyboard"`
 	// Choice is set if a list or a picker was open.
 	Choice *Question `json:"choice"`
-	// Refused names what refuse.js has kept from opening.
+	// Refused names what refuse.js has kept from opening, and Copied is what the page's own button has copied.
 	Refused string `json:"refused"`
+	Copied  string `json:"copied"`
 }
 
 func (f focus) origin() string { return f.origins[len(f.origins)-1] }
@@ -88,7 +89,10 @@ func (s *stage) locate(ctx context.Context, t *tab) (f focus, err error) {
 			defer cancel()
 			err = f.world.Call(whole, &f.element, "function () { return typing.describe() }", nil)
 			if notice := refusals[f.Refused]; notice != "" {
-				s.v.update(func() { s.tellHolderLocked(notice) })
+				s.v.update(func() { s.tellHolderLocked(Output{Notice: notice}) })
+			}
+			if f.Copied != "" && len(f.Copied) <= maxTextBytes {
+				s.giveCopy(f.Copied)
 			}
 			if f.Choice != nil {
 				s.askForChoice(t, f)

@@ -28,6 +28,8 @@ type guard struct {
 	kept []string
 	// clearing is set once the handoff's end has begun to clear up.
 	clearing bool
+	// unasked counts the questions that were declined without being shown.
+	unasked int
 }
 
 // watched is a document in which the person may have typed.

@@ -63,7 +63,7 @@ func (v *Viewer) apply(c *client, in Input) error {
 		return errNoTab
 	}
 	defer s.inspectSoon()
-	return s.apply(ctx, c, in)
+	return s.apply(ctx, in)
 }
 
 // admit reports whether an input is the holder's, and new. Nothing else that a page sends reaches the browser.
@@ -81,7 +81,7 @@ func (v *Viewer) admit(c *client, in Input) bool {
 	return true
 }
 
-func (s *stage) apply(ctx context.Context, c *client, in Input) error {
+func (s *stage) apply(ctx context.Context, in Input) error {
 	t := read(s.v, func() *tab { return s.shown })
 	switch in.Type {
 	case "active": // The person types in the viewer's own fields.
@@ -117,7 +117,7 @@ func (s *stage) apply(ctx context.Context, c *client, in Input) error {
 	case "mouse", "touch", "wheel":
 		s.point(t, in)
 	case "key", "text", "paste", "pasteCopied", "copy", "cut":
-		return s.typeInto(t, c, in)
+		return s.typeInto(t, in)
 	default:
 		return fmt.Errorf("this browser's viewer does not know %q; reload the page", strings.ToValidUTF8(clip(in.Type, 40), ""))
 	}

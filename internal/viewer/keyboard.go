@@ -1,6 +1,7 @@
 package viewer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ var (
 
 // typeInto applies what comes from the keyboard. Once part of it has failed to arrive, a question stops the rest: a
 // password that lacks a letter must not be followed by its Enter.
-func (s *stage) typeInto(t *tab, c *client, in Input) (err error) {
+func (s *stage) typeInto(t *tab, in Input) (err error) {
 	ctx, cancel := s.pageContext(browserTimeout)
 	defer cancel()
 	asking := read(s.v, func() (kind string) {
@@ -44,10 +45,7 @@ func (s *stage) typeInto(t *tab, c *client, in Input) (err error) {
 		if asking == "" {
 			text, err = s.copy(ctx, t, in.Type == "cut")
 		}
-		if text != "" {
-			c.copied = text
-		}
-		c.tell(Output{Copied: &text})
+		s.giveCopy(text)
 		return err
 	case asking == "hold" || asking == "lost":
 		return nil
@@ -58,7 +56,7 @@ func (s *stage) typeInto(t *tab, c *client, in Input) (err error) {
 	case in.Type == "key":
 		err = s.pressKey(ctx, t, in)
 	case in.Type == "pasteCopied":
-		err = s.paste(ctx, t, c.copied)
+		err = s.paste(ctx, t, read(s.v, func() string { return s.v.control.copied }))
 	case in.Type == "paste" || utf8.RuneCountInString(in.Text) > maxKeyedRunes:
 		err = s.paste(ctx, t, in.Text)
 	default:
@@ -182,6 +180,14 @@ func (s *stage) paste(ctx context.Context, t *tab, text string) error {
 		return err
 	}
 	return t.session.Call(ctx, "Input.insertText", params{"text": outcome.Text}, nil)
+}
+
+// giveCopy passes text to the holder's own clipboard.
+func (s *stage) giveCopy(text string) {
+	s.v.update(func() {
+		s.v.control.copied = cmp.Or(text, s.v.control.copied)
+		s.tellHolderLocked(Output{Copied: &text})
+	})
 }
 
 func (s *stage) copy(ctx context.Context, t *tab, cut bool) (text string, err error) {

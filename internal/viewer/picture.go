@@ -2,6 +2,7 @@ package viewer
 
 import (
 	"bytes"
+	"image/jpeg"
 	"math"
 	"time"
 
@@ -15,6 +16,9 @@ const (
 	// restDelay is when a page that has stopped moving is asked for one more picture. The browser skips those that it has
 	// no room for, and the last may have been one.
 	restDelay = 300 * time.Millisecond
+
+	refitDelay        = 500 * time.Millisecond
+	maxRefitDoublings = 6
 
 	minScreenSide, maxScreenSide = 100, 4096
 	maxScale                     = 2
@@ -104,13 +108,43 @@ func (t *tab) fitLocked(screen Screen) {
 	if t.fitted.Touch != screen.Touch {
 		t.session.Post("Emulation.setTouchEmulationEnabled", params{"enabled": screen.Touch, "maxTouchPoints": maxFingers})
 	}
-	t.fitted = screen
+	t.fitted, t.fittedAt = screen, time.Now()
+	t.applyMetrics(screen)
+}
+
+func (s Screen) pixels() (width, height int) {
+	return int(math.Round(float64(s.Width) * s.Scale)), int(math.Round(float64(s.Height) * s.Scale))
+}
+
+// checkFit fits the shown tab again if its picture has another size. The browser undoes a fit without a word, as when
+// its window is laid out anew.
+func (s *stage) checkFit() {
+	s.v.mu.Lock()
+	defer s.v.mu.Unlock()
+	t := s.cast.tab
+	if t == nil || t.fitted == (Screen{}) || s.v.control.ending || s.trouble != "" || len(s.questions) > 0 || time.Since(t.fittedAt) < refitDelay<<t.refits {
+		return
+	}
+	drawn, _ := jpeg.DecodeConfig(bytes.NewReader(s.cast.newest.jpeg)) // With no picture yet it is zero.
+	if width, height := t.fitted.pixels(); drawn.Width == width && drawn.Height == height {
+		t.refits = 0
+		return
+	}
+	if t.refits > 0 { // The same metrics twice would do nothing.
+		t.session.Post("Emulation.clearDeviceMetricsOverride", nil)
+	}
+	t.fittedAt, t.refits = time.Now(), min(t.refits+1, maxRefitDoublings)
+	t.applyMetrics(t.fitted)
+	t.session.Post("Page.stopScreencast", nil)
+	startCast(t.session)
+}
+
+func (t *tab) applyMetrics(screen Screen) {
 	// A screencast ignores deviceScaleFactor, so the page is also drawn that much larger, in a view to match.
 	t.session.Post("Emulation.setDeviceMetricsOverride", params{
 		"width": screen.Width, "height": screen.Height, "mobile": screen.Touch,
 		"deviceScaleFactor": screen.Scale, "scale": screen.Scale, "dontSetVisibleSize": true,
 	})
-	t.session.Post("Emulation.setVisibleSize", params{
-		"width": math.Round(float64(screen.Width) * screen.Scale), "height": math.Round(float64(screen.Height) * screen.Scale),
-	})
+	width, height := screen.pixels()
+	t.session.Post("Emulation.setVisibleSize", params{"width": width, "height": height})
 }

@@ -25,7 +25,7 @@ var (
 	refusals       = map[string]string{
 		"passkey":  "The site asked for a passkey or a security key, which cannot be used from here. Choose another way to sign in.",
 		"identity": "The site asked for the browser's own sign-in window, which cannot be used from here. Choose another way to sign in.",
-		"other":    "The site asked for a device, a printer or a window of the browser, which cannot be used from here.",
+		"other":    "The site asked for a permission, a device, a printer or a window of the browser, which cannot be used from here.",
 	}
 )
 
@@ -47,7 +47,7 @@ func (q *question) isDialog() bool {
 
 func (s *stage) askLocked(q *question) {
 	if s.v.control.ending && s.guard.clearing || len(s.questions) >= maxQuestions {
-		if q.decline != nil {
+		if s.guard.unasked++; q.decline != nil {
 			q.decline()
 		}
 		return
@@ -140,14 +140,14 @@ func (s *stage) watchPromptsLocked(session *cdp.Session, target string) {
 		s.withdrawLocked(func(q *question) bool { return q.session == session && q.isDialog() })
 	})
 	on(s, session, "Page.downloadWillBegin", func(*struct{}) {
-		s.tellHolderLocked("The download stays in this browser, where the agent can collect it.")
+		s.tellHolderLocked(Output{Notice: "The download stays in this browser, where the agent can collect it."})
 	})
 }
 
-func (s *stage) tellHolderLocked(notice string) {
+func (s *stage) tellHolderLocked(output Output) {
 	for _, c := range s.v.clients {
 		if s.v.control.heldBy(c) {
-			c.tell(Output{Notice: notice})
+			c.tell(output)
 		}
 	}
 }

@@ -247,6 +247,7 @@ func (s *stage) inspect(ctx context.Context) {
 	for {
 		trouble := cmp.Or(s.inspectBrowser(ctx), s.inspectPage())
 		s.v.update(func() { s.trouble = trouble })
+		s.checkFit()
 		select {
 		case <-ticks.C:
 		case <-s.inspectNow:

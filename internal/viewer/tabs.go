@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 )
@@ -35,7 +36,10 @@ type tab struct {
 	targetInfo
 	session          *cdp.Session
 	loading, crashed bool
-	fitted           Screen
+	// fitted was last sent at fittedAt, and has had to be sent again refits times since it held.
+	fitted   Screen
+	fittedAt time.Time
+	refits   int
 	// pageScale is how many of the person's pixels one of the page's takes. The turn guards it.
 	pageScale float64
 }

@@ -159,6 +159,10 @@ func TestWhatIsTypedIsWhatArrives(t *testing.T) {
 	p.key("z", meta)
 	s.await(t, "name=李雷李雷1")
 
+	t.Log("The page's own button copies to the person's clipboard.")
+	p.click("copy")
+	p.until(`await navigator.clipboard.readText() === "recovery-1"`)
+
 	t.Log("A code is pasted into six boxes.")
 	p.copy("493817")
 	p.click("code")

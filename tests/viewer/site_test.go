@@ -36,7 +36,7 @@ func must(t testing.TB, err error) {
 //go:embed testdata/form.html
 var formPage string
 
-var cells = strings.Fields("name password code submit country born papers prompt basic popup passkey insist hang statement")
+var cells = strings.Fields("name password code submit country born papers prompt basic popup passkey insist hang statement copy")
 
 // placeOf is a point near the start of a control of form.html. Any other name gives the page's background.
 func placeOf(name string) (x, y float64) {

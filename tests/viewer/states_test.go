@@ -100,7 +100,7 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	watcher.key("x", 0)
 	watcher.sees("To type, take over first")
 	evaluate[any](watcher, forge)
-	a.do("type", `textbox "Name"`, "A")
+	a.do("press", "A")
 	for _, event := range s.await(t, "name=A") {
 		if !strings.HasPrefix(event, "size=") || event == "size=200x200" {
 			t.Errorf("the site saw %q", event)
@@ -143,11 +143,8 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	p.until(hasKeyboard)
 	p.insert("2")
 	p.sees("does not pass WebSockets")
-	if front.refusesSockets.Store(false); *shots != "" {
-		front.refusesSockets.Store(true)
-		p.shoot("blocked")
-		front.refusesSockets.Store(false)
-	}
+	p.shoot("blocked")
+	front.refusesSockets.Store(false)
 	s.await(t, "name=A12")
 
 	t.Log("What is typed as the connection drops arrives once.")

@@ -19,6 +19,11 @@ func ErrNoPublicURL() error {
 	return action.Errorf(action.Unsupported, "no listener serves viewers. Use `sandbox-browser serve`, or serve the controller's PublicHandler and set service.public.baseUrl to its address")
 }
 
+// HandoffTimeout is how long a person may give no input. The sandbox's setting holds for every target.
+func HandoffTimeout(call *target.Call) time.Duration {
+	return time.Duration(call.Settings.SandboxFor(call.Caller.Agent).Browser.HandoffTimeoutMs) * time.Millisecond
+}
+
 // Desk answers view and handoff for a browser whose viewer is behind the admin API.
 type Desk struct {
 	Browser *Browser
@@ -88,9 +93,8 @@ func (d Desk) handoff(ctx context.Context, call *target.Call, params action.Hand
 			b.showCurrentTab(ctx, call)
 			b.dismissDialogs(ctx, call)
 		}
-		timeout := time.Duration(call.Settings.SandboxFor(call.Caller.Agent).Browser.HandoffTimeoutMs) * time.Millisecond
 		status, err := d.ask(ctx, func(ctx context.Context) (admin.Status, error) {
-			return d.Admin.Handoff(ctx, admin.HandoffRequest{Reason: params.Reason, Timeout: timeout, OnlyReason: !begins})
+			return d.Admin.Handoff(ctx, admin.HandoffRequest{Reason: params.Reason, Timeout: HandoffTimeout(call), OnlyReason: !begins})
 		})
 		if err != nil {
 			return nil, err

@@ -194,7 +194,7 @@ func TestTheNodeEnforcesItsOwnRules(t *testing.T) {
 	// The gateway's routing is left out, as if it were faulty.
 	for _, request := range []action.Request{
 		{Params: action.Tabs{}}, {Profile: "user", Params: action.Tabs{}}, {Profile: "Work", Params: action.Tabs{}},
-		{Profile: "work", Params: action.ResetProfile{}}, {Profile: "work", Params: action.DeleteProfile{Name: "work"}}, {Profile: "work", Params: action.View{}},
+		{Profile: "work", Params: action.ResetProfile{}}, {Profile: "work", Params: action.DeleteProfile{Name: "work"}}, {Profile: "user", Params: action.View{}},
 	} {
 		wantError(t, second(r.Do(t.Context(), r.call(request))), action.Forbidden, "")
 	}

@@ -46,14 +46,14 @@ function ({ active, roots, isSecret, notePaste, channel }) {
     return { kind: "list", message, value: String(choosing.selectedIndex), options };
   }
 
-  /** Asks refuse.js what the page has been refused since the last call. */
-  function takeRefused() {
-    let refused = "";
-    const hear = (/** @type {any} */ event) => (refused = String(event.detail));
-    performance.addEventListener(channel + "refused", hear);
-    performance.dispatchEvent(new Event(channel + "ask"));
-    performance.removeEventListener(channel + "refused", hear);
-    return refused;
+  /** Asks refuse.js what the page has been refused, or has copied, since the last call. @param {"refused" | "copied"} what */
+  function take(what) {
+    let answer = "";
+    const hear = (/** @type {any} */ event) => (answer = String(event.detail));
+    performance.addEventListener(channel + what, hear);
+    performance.dispatchEvent(new CustomEvent(channel + "ask", { detail: what }));
+    performance.removeEventListener(channel + what, hear);
+    return answer;
   }
 
   /** @param {any} el @param {string} type @param {DataTransfer} clipboardData @returns {boolean} Whether the page took it. */
@@ -64,7 +64,7 @@ function ({ active, roots, isSecret, notePaste, channel }) {
     describe() {
       const el = active();
       return {
-        choice: takeChoice(), refused: takeRefused(),
+        choice: takeChoice(), refused: take("refused"), copied: take("copied"),
         nothing: !el || (el === document.body && !isField(el)), editable: isField(el) && !el.readOnly, secret: isSecret(el),
         keyboard: el?.inputMode || (el?.localName === "input" && TEXT_TYPES[el.type]) || "text",
       };
