@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -126,17 +125,6 @@ func (inst *instance) close() {
 }
 
 func (inst *instance) alive() bool { return inst.ctx.Err() == nil }
-
-// localPorts are the sandbox's ports as a browser on this machine would find them.
-func (inst *instance) localPorts() []int {
-	var ports []int
-	for _, address := range inst.container.Addresses {
-		if parsed, err := netip.ParseAddrPort(address); err == nil {
-			ports = append(ports, int(parsed.Port()))
-		}
-	}
-	return ports
-}
 
 // awaitReady returns once the browser has started, or with the reason that it never will.
 func (inst *instance) awaitReady(ctx context.Context) error {
