@@ -152,7 +152,7 @@ func (r *TextReply) describe(p *prose) {
 	case r.Truncated:
 		p.say("The text was cut. Raise maxChars.")
 	}
-	r.Effects.describe(p)
+	r.describeEffects(p)
 }
 
 // Box is a rectangle in a picture's pixels.

@@ -3,6 +3,7 @@ package browser
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -16,9 +17,12 @@ const (
 	awaitedTimer, awaitedTimerAfterTyping = 400 * time.Millisecond, 800 * time.Millisecond
 	// timersTimeout and requestsTimeout bound the whole of each wait.
 	timersTimeout, requestsTimeout = 1500 * time.Millisecond, 3 * time.Second
-	emptyTimeout                   = 4 * time.Second
-	readingTimeout                 = 10 * time.Second
-	maxRestRounds                  = 100
+	submissionsTimeout             = 6 * time.Second
+	// timeoutWithChanges replaces a shorter default, but only for the wait and the reading that follow the action.
+	timeoutWithChanges = 20 * time.Second
+	emptyTimeout       = 4 * time.Second
+	readingTimeout     = 10 * time.Second
+	maxRestRounds      = 100
 )
 
 // tellingChanges is the mode that a run takes on for that.
@@ -148,16 +152,21 @@ func (r settler) awaitRest(outer context.Context, typed bool) (atRest bool, err 
 			return false, nil
 		}
 		due := r.barrierAt.Add(left)
+		var unanswered bool
 		waited, _ := r.browser.awaitUntil(ctx, func() time.Time {
+			until := later(due, earlier(r.attachment.socketsUntilLocked(r.began), began.Add(requestsTimeout)))
+			unanswered = false
 			for _, q := range r.attachment.inFlight {
-				if q.awaited && q.answeredAt.IsZero() && q.Timestamp.After(r.began) && r.barrierAt.After(r.began) {
-					return later(due, began.Add(requestsTimeout))
+				if q.awaited && q.answeredAt.IsZero() && q.Timestamp.After(r.began) && r.barrierAt.After(r.began) && !q.continuesPoll(r.began) {
+					if unanswered, until = true, later(until, began.Add(requestsTimeout)); q.Method != http.MethodGet {
+						until = later(until, began.Add(submissionsTimeout))
+					}
 				}
 			}
-			return later(due, earlier(r.attachment.socketsUntilLocked(r.began), began.Add(requestsTimeout)))
+			return until
 		})
 		if !waited && left == 0 {
-			return true, nil
+			return !unanswered, nil
 		}
 		if err := r.awaitEffects(ctx); err != nil {
 			return false, err

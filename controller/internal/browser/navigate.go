@@ -176,6 +176,8 @@ func loadAdvice(failure string) string {
 		return "the browser's machine gained or lost an address meanwhile, as it may when a container starts or stops; try again"
 	case strings.Contains(failure, "PROXY"):
 		return "the browser cannot reach its egress proxy; run doctor"
+	case strings.Contains(failure, "SOCKET_NOT_CONNECTED") || strings.Contains(failure, "CONNECTION_RESET"):
+		return "check the address, and that its server is running; one that wants a client certificate also hangs up like this"
 	case strings.Contains(failure, "UNSAFE_PORT"):
 		return "the browser never connects to that port; serve the page on another"
 	case strings.Contains(failure, "REDIRECT"):

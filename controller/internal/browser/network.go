@@ -32,16 +32,35 @@ type request struct {
 
 	answeredAt time.Time
 	awaited    bool // a script made it, and so may act on its answer
-	streams    bool // its headers give no length
-	complete   bool // its body has arrived
-	abandoned  bool // it was for a document, which will not be shown
-	isEmpty    bool // its headers say that it has no body
-	unlisted   bool // the log has dropped it
-	delivered  bool // AwaitResponse has returned it
+	// A long poll is repeated as soon as it has been answered. These are when the one before was sent, and answered.
+	pollingSince, polledUntil time.Time
+	streams                   bool // its headers give no length
+	complete                  bool // its body has arrived
+	abandoned                 bool // it was for a document, which will not be shown
+	isEmpty                   bool // its headers say that it has no body
+	unlisted                  bool // the log has dropped it
+	delivered                 bool // AwaitResponse has returned it
 }
 
 // isFetch reports whether a script made the request.
 func (q *request) isFetch() bool { return q.ResourceType == "fetch" || q.ResourceType == "xhr" }
+
+// continuesPoll reports whether the request only goes on with what the page was doing before a time.
+func (q *request) continuesPoll(before time.Time) bool {
+	return !q.pollingSince.IsZero() && q.pollingSince.Before(before) && q.polledUntil.After(before)
+}
+
+// notePoll looks among the latest requests for one to the same place that has only just been answered.
+func (q *request) notePoll(earlier []*request) {
+	const looksBack, within = 20, 200 * time.Millisecond
+	path, _, _ := strings.Cut(q.URL, "?")
+	for _, other := range earlier[max(0, len(earlier)-looksBack):] {
+		if otherPath, _, _ := strings.Cut(other.URL, "?"); otherPath == path && other.Method == q.Method && q.Timestamp.Sub(other.answeredAt) < within {
+			// An agent's quick actions can repeat a request too, but then the last had been answered before they began.
+			q.pollingSince, q.polledUntil = other.Timestamp, other.answeredAt
+		}
+	}
+}
 
 // isOpen is for a request in flight. One whose body has a length stays there for as long as the page does not read it.
 func (q *request) isOpen() bool { return q.answeredAt.IsZero() || q.streams }
@@ -123,6 +142,9 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 	}}
 	// A script that comes after the load is a part of the page that was left until it was needed.
 	q.awaited = q.isFetch() || q.ResourceType == "script" && a.document.loaded && e.LoaderID == a.main.loader
+	if q.isFetch() {
+		q.notePoll(log.requests)
+	}
 	log.requests = append(log.requests, q)
 	log.dropRequests(max(0, len(log.requests)-maxLoggedRequests))
 	a.tab.browser.tabs.countLoggedLocked(len(q.URL))

@@ -99,7 +99,7 @@ func (r runner) openRequestsLocked() (names []string) {
 	var open []*request
 	for _, q := range r.attachment.inFlight {
 		age := time.Since(q.Timestamp)
-		if q.awaited && q.isOpen() && q.Timestamp.After(since) && (acted || age > minOpenAge && age < maxOpenAge) {
+		if q.awaited && q.isOpen() && q.Timestamp.After(since) && !q.continuesPoll(since) && (acted || age > minOpenAge && age < maxOpenAge) {
 			open = append(open, q)
 		}
 	}

@@ -38,6 +38,8 @@ type run struct {
 	began        time.Time // zero until the handler starts
 	served       bool      // the handler has returned
 	interrupt    context.CancelCauseFunc
+	// deadline ends the action itself. Telling its changes may take longer.
+	deadline time.Time
 	// barrierAt is when the page last answered a barrier, and timers what it then still had to do.
 	barrierAt time.Time
 	timers    []pageTimer
@@ -107,7 +109,11 @@ func (b *Browser) Do(ctx context.Context, call *target.Call) (reply action.Reply
 }
 
 func (r runner) do(ctx context.Context, h handler) (action.Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	timeout := r.Timeout
+	if r.deadline = time.Now().Add(timeout); r.tellsChanges() && r.Call.Request.TimeoutMs == 0 {
+		timeout = max(timeout, timeoutWithChanges)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := r.loadSecrets(ctx); err != nil {
 		return nil, err
@@ -130,7 +136,9 @@ func (r runner) do(ctx context.Context, h handler) (action.Reply, error) {
 // runOnTab runs a handler on the run's tab, and completes its reply.
 func (r runner) runOnTab(ctx context.Context, h handler) (action.Reply, error) {
 	if h.mode.takesTurn {
-		if err := r.takeTurn(ctx); err != nil {
+		waiting, cancel := context.WithDeadline(ctx, r.deadline)
+		defer cancel()
+		if err := r.takeTurn(waiting); err != nil {
 			return nil, err
 		}
 		defer r.endTurn()
@@ -166,8 +174,10 @@ func (r *run) endTurn() {
 
 // runHandler runs a handler until it ends, or the tab's dialog, crash or end interrupts it.
 func (r runner) runHandler(outer context.Context, h handler) (action.Reply, error) {
-	ctx, interrupt := context.WithCancelCause(outer)
+	whole, interrupt := context.WithCancelCause(outer)
 	defer interrupt(nil)
+	ctx, cancel := context.WithDeadline(whole, cmp.Or(r.deadline, forever))
+	defer cancel()
 	r.browser.locked(func() {
 		r.mode, r.interrupt = h.mode, interrupt
 		r.tab.runs[r.run] = struct{}{}
@@ -201,12 +211,12 @@ func (r runner) runHandler(outer context.Context, h handler) (action.Reply, erro
 		about.Page().StillChanging = r.hasTimers() && !r.mode.leaves && !r.Call.Request.Traits().RunsScript
 	}
 	if err == nil && r.tellsChanges() {
-		err = r.tellChanges(ctx, reply)
+		err = r.tellChanges(whole, reply)
 	}
 	if err == nil && r.mode.readsPage && !r.mode.settles {
 		err = r.checkReadable(ctx) // The page may have left for somewhere else meanwhile.
 	}
-	if cause := context.Cause(ctx); outer.Err() == nil && cause != nil && (err != nil || errors.Is(cause, action.HandedOff)) {
+	if cause := context.Cause(whole); outer.Err() == nil && cause != nil && (err != nil || errors.Is(cause, action.HandedOff)) {
 		err = cause
 	}
 	if err == nil {

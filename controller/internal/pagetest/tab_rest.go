@@ -46,8 +46,27 @@ func init() {
 		mustSay(t, tab.Do(t, action.Snapshot{}), "still waiting for its server", "POST "+slow)
 		close(release)
 		b.Site.AwaitSeen(t, "arrived")
-		mustSay(t, tab.Do(t, action.Text{}), "Created", "the tab navigated")
+		mustSay(t, tab.Do(t, action.Text{}), "Created", "The tab navigated", next)
 		mustNotSay(t, tab.Do(t, action.Text{}), "navigated", "waiting")
+	})
+
+	registerPage("an open request that only repeats a long poll is not named", func(t *testing.T, b *Browser) {
+		events := make(chan struct{}, 1)
+		poll := b.Site.Handle(func(_ http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				events <- struct{}{}
+				return
+			}
+			select {
+			case <-events:
+			case <-r.Context().Done():
+			}
+		})
+		tab := b.OpenHTML(t, `<button onclick="fetch('`+poll+`', {method: 'POST'})">Send</button>
+			<script>(function again(n) { fetch('`+poll+`?' + n).then(() => again(++window.polls)) })(window.polls = 0)</script>`)
+		mustEqual(t, "named", len(tab.Act(t, clickOn("button")).OpenRequests), 0)
+		tab.Do(t, action.Wait{Fn: "polls === 1"})
+		mustNotSay(t, tab.Do(t, action.Wait{TimeMs: 400}), "waiting for its server")
 	})
 
 	registerPage("a page that is empty while it loads says so", func(t *testing.T, b *Browser) {
