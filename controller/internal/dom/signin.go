@@ -107,6 +107,8 @@ func (s SignIn) Empty(ctx context.Context, secrets []string) error {
 // Repeats reports whether the document, its address or its storage has a secret, outside the field that was given it.
 func (s SignIn) Repeats(ctx context.Context, value string) (repeats bool, err error) {
 	pattern := secret.NewMask([]string{value}).Pattern()
-	err = s.use(ctx, func(d *document) error { return d.call(ctx, &repeats, "repeatsSecret", pattern, secret.Guessable(value)) })
+	err = s.use(ctx, func(d *document) error {
+		return d.call(ctx, &repeats, "repeatsSecret", pattern, secret.Guessable(value))
+	})
 	return repeats, err
 }
