@@ -43,7 +43,7 @@ func listCookies(ctx context.Context, page browser.Page, _ action.Cookies) (*act
 	}
 	reply := &action.CookiesReply{Cookies: []action.Cookie{}}
 	for _, c := range all {
-		if !page.Allows("https://"+strings.TrimPrefix(c.Domain, ".")) {
+		if !page.Allows("https://" + strings.TrimPrefix(c.Domain, ".")) {
 			continue
 		}
 		cookie := action.Cookie{

@@ -55,7 +55,9 @@ func regionsStayApart(t *testing.T, b *Browser) {
 }
 
 func workersFollowTheirTab(t *testing.T, b *Browser) {
-	echo := b.Site.Handle(func(w http.ResponseWriter, r *http.Request) { writes("net"+r.Header.Get("X-Debug"), "Cache-Control", "no-store")(w, r) })
+	echo := b.Site.Handle(func(w http.ResponseWriter, r *http.Request) {
+		writes("net"+r.Header.Get("X-Debug"), "Cache-Control", "no-store")(w, r)
+	})
 	script := func(source string) string { return b.Site.Handle(writes(source, "Content-Type", "text/javascript")) }
 	tab := b.Open(t, "/plain.html")
 	tab.Eval(t, `const worker = new Worker('`+script(`onmessage = () => fetch('`+echo+`').then(r => r.text(), () => 'cut').then(postMessage)`)+`');
