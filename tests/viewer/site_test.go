@@ -120,7 +120,7 @@ func (s *site) await(t *testing.T, event string) (before []string) {
 // eventually has a limit to end a broken test, not to time anything.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	limit := time.Now().Add(20 * time.Second)
+	limit := time.Now().Add(time.Minute)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(limit) {
 			t.Fatal(err)

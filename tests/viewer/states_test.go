@@ -13,7 +13,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 )
 
 const prefix = "/agents/one"
@@ -168,7 +171,7 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	p.key("Tab", 0)
 	p.insert("hunter22")
 	s.await(t, "password=hunter22")
-	killService(t, a)
+	a.Run("service", "stop")
 	p.sees("The service cannot be reached")
 	p.shoot("unreachable")
 	a.Fail("a person has control", "snapshot")
@@ -178,6 +181,17 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	p.sees("/login")
 	p.handBack()
 	contains(t, a.do("snapshot"), "Signed in with [hidden]")
+
+	t.Log("A browser that is frozen says so.")
+	var status action.StatusReply
+	a.JSON(&status, "status")
+	must(t, syscall.Kill(*status.PID, syscall.SIGSTOP))
+	thaw := sync.OnceFunc(func() { _ = syscall.Kill(*status.PID, syscall.SIGCONT) })
+	defer thaw()
+	p.sees("The browser is not answering")
+	p.shoot("frozen")
+	thaw()
+	p.until(`document.getElementById("trouble").hidden`)
 
 	t.Log("A browser that has gone says so, after a reload too.")
 	a.do("stop")

@@ -4,7 +4,6 @@ package viewer_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,16 +14,6 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
-
-func killService(t *testing.T, a *agent) {
-	t.Helper()
-	var service struct{ PID int }
-	must(t, json.Unmarshal([]byte(a.Run("--json", "service", "status")), &service))
-	if service.PID <= 1 {
-		t.Fatalf("the service is process %d", service.PID)
-	}
-	must(t, syscall.Kill(service.PID, syscall.SIGKILL))
-}
 
 // signIn is what must hold on every target. tests/sandbox has the same of a sandbox, headed and headless.
 func signIn(t *testing.T, a *agent, v visitor) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"path/filepath"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
@@ -14,6 +15,9 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
+
+// leaveTimeout bounds the wait for a browser that may be frozen.
+const leaveTimeout = 5 * time.Second
 
 // Profile is where the browser's files are.
 type Profile struct {
@@ -43,7 +47,7 @@ func withAdmin(p *port, address string, profile Profile) (http.Handler, error) {
 		},
 		Suspend: func(suspended bool) {
 			if left := p.suspend(suspended); suspended {
-				go p.hub.keepDownloads(left, filepath.Join(profile.TransferDir, "downloads"))
+				p.hub.clearForPerson(left, filepath.Join(profile.TransferDir, "downloads"))
 			}
 		},
 		Stage: func(holder staging.Holder, name string, size int64, content io.Reader) (string, error) {
@@ -56,12 +60,18 @@ func withAdmin(p *port, address string, profile Profile) (http.Handler, error) {
 	return routes, nil
 }
 
-// keepDownloads has what a person downloads go where the agent finds it. Each client's leaving undoes that.
-func (h *hub) keepDownloads(left []<-chan struct{}, dir string) {
+// clearForPerson waits for the clients that a handoff ends, because the browser then undoes what they had set, and with
+// it the same settings of the viewer. It also has what the person downloads go where the agent finds it.
+func (h *hub) clearForPerson(left []<-chan struct{}, dir string) {
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+	defer cancel()
 	for _, gone := range left {
-		<-gone
+		select {
+		case <-gone:
+		case <-ctx.Done():
+		}
 	}
-	_ = h.call(context.Background(), "", "Browser.setDownloadBehavior", struct {
+	_ = h.call(ctx, "", "Browser.setDownloadBehavior", struct {
 		Behavior string `json:"behavior"`
 		Path     string `json:"downloadPath"`
 	}{"allowAndName", dir}, nil) // The browser may have ended.
