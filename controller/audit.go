@@ -13,23 +13,35 @@ import (
 func (c *Controller) auditCalls(next Handler) Handler {
 	return func(ctx context.Context, call *Call) (action.Reply, error) {
 		start := time.Now()
+		batchFacts := audit.FactsOf(ctx)
+		facts := batchFacts
+		if facts == nil || call.Batch != nil { // A node's link brings its own, to take back.
+			facts = &audit.Facts{}
+			ctx = audit.WithFacts(ctx, facts)
+		}
 		reply, err := next(ctx, call)
 		if batch, ok := reply.(*action.BatchReply); ok && call.Route.Target == action.Node {
-			c.auditStepsOnNode(call, batch)
+			c.auditStepsOnNode(call, batch, facts.Steps)
 		}
 		c.audit.Action(audit.Action{
-			Caller: call.Caller, Route: call.Route, Params: call.Request.Params, Reply: reply,
+			Caller: call.Caller, Route: call.Route, Params: call.Request.Params, Reply: reply, Facts: *facts,
 			Step: call.Batch != nil, Failure: failureOf(reply, err), Took: time.Since(start),
 		})
+		if call.Batch != nil && batchFacts != nil {
+			batchFacts.Steps = append(batchFacts.Steps, *facts)
+		}
 		return reply, err
 	}
 }
 
 // auditStepsOnNode goes by the reply, because a batch crosses the link whole and its steps pass the node's stages.
-func (c *Controller) auditStepsOnNode(call *Call, reply *action.BatchReply) {
+func (c *Controller) auditStepsOnNode(call *Call, reply *action.BatchReply, facts []audit.Facts) {
 	steps := call.Request.Params.(action.Batch).Actions
 	for i, result := range reply.Results[:min(len(reply.Results), len(steps))] {
 		line := audit.Action{Caller: call.Caller, Route: call.Route, Params: steps[i].Params, Step: true}
+		if i < len(facts) {
+			line.Facts = facts[i]
+		}
 		if !result.OK {
 			line.Failure = cmp.Or(result.Reason, action.Failed)
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/audit"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/host"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/node"
@@ -49,6 +50,10 @@ type Options struct {
 	// ProtectedPorts are the embedder's own listeners, which no page may reach whatever the policy allows.
 	ProtectedPorts []int
 
+	// Approve puts a held write to a person, beside the other ways to answer. It runs in a goroutine of its own, and its
+	// context ends when the question does. The empty answer leaves the question to those other ways.
+	Approve func(context.Context, action.Approval) action.Answer
+
 	// Stages are the embedder's own, outermost first. They see each call that is permitted, and each step of a batch.
 	Stages []Stage
 	// Metrics gets the controller's, until it is closed.
@@ -64,6 +69,7 @@ type Controller struct {
 	nodes      *node.Gateway
 	revocation *revocation.Updater
 	vault      *vault.Vault
+	desk       *approvals.Desk
 
 	targets map[action.Target]target.Target
 
@@ -95,8 +101,9 @@ func New(options Options) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.desk = approvals.New(approvals.Options{PublicURL: publicURL, Ask: options.Approve, Decided: c.audit.Approval})
 	c.nodes, err = node.NewGateway(node.GatewayOptions{
-		DataDir: settings.DataDir(), PublicURL: publicURL, CertificatePin: options.CertificatePin, Log: options.Log,
+		DataDir: settings.DataDir(), PublicURL: publicURL, CertificatePin: options.CertificatePin, Desk: c.desk, Log: options.Log,
 	})
 	if err != nil {
 		return nil, err
@@ -107,7 +114,7 @@ func New(options Options) (*Controller, error) {
 	c.close = sync.OnceValue(c.release)
 
 	env := target.Env{
-		Log: options.Log, Settings: &c.settings, Ports: &netpolicy.Ports{}, Revocation: c.revocation,
+		Log: options.Log, Settings: &c.settings, Ports: &netpolicy.Ports{}, Revocation: c.revocation, Desk: c.desk,
 		PublicURL: func() string { return publicURL }, Refused: c.refused, Started: c.started,
 	}
 	env.Ports.Add(options.ProtectedPorts...)
@@ -140,11 +147,12 @@ func (c *Controller) started(where action.Target, took time.Duration) {
 	}
 }
 
-// PublicHandler serves viewer links under /view/ and node links under /node/. It never serves actions, and checks its
-// own credentials, so it can face the public. Off loopback, serve it over TLS.
+// PublicHandler serves viewer links under /view/, approvals under /approve/ and node links under /node/. It never serves
+// actions, and checks its own credentials, so it can face the public. Off loopback, serve it over TLS.
 func (c *Controller) PublicHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(viewer.Prefix, viewer.Front(c.findViewer))
+	mux.Handle(approvals.Prefix, c.desk)
 	mux.Handle(node.PathPrefix, c.nodes)
 	return mux
 }

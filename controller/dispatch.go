@@ -29,6 +29,9 @@ func (c *Controller) dispatch(ctx context.Context, call *Call) (action.Reply, er
 	defer cutOff(nil)
 	defer context.AfterFunc(c.life, func() { cutOff(target.ErrCutOff) })()
 
+	if reply, err := c.serveApprovals(ctx, call); reply != nil || err != nil {
+		return reply, err
+	}
 	reply, err := c.serveWithVault(ctx, call, func(ctx context.Context, call *Call) (action.Reply, error) {
 		return c.targets[call.Route.Target].Do(ctx, call)
 	})

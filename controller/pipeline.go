@@ -24,7 +24,7 @@ func (c *Controller) pipeline() Handler {
 	stages := slices.Concat(
 		// These stand outside the checks, so that they see a refusal too.
 		[]Stage{traceCalls, c.logCalls, c.metrics.count, c.auditCalls, c.classify},
-		[]Stage{c.check, inTime, c.route, permit},
+		[]Stage{c.check, inTime, limit, c.route, permit},
 		c.options.Stages,
 		[]Stage{c.classify},
 	)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
+	"github.com/sandboxbrowser/sandbox-browser/internal/gate"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
@@ -22,6 +23,7 @@ type api struct {
 	state   *adminserver.State
 	secrets *adminserver.Secrets
 	egress  *egress
+	gate    *gate.Gate
 	crls    *crlPipe
 	files   *fileStore
 	// viewer is nil if noVNC is turned off.
@@ -48,6 +50,7 @@ func (a *api) handler() http.Handler {
 	guarded.HandleFunc(admin.RouteDownload, a.download)
 	guarded.Handle(admin.RouteDiscard, adminserver.Perform(func(r *http.Request) error { return a.files.discardDownload(fileName(r)) }))
 	a.secrets.Route(guarded)
+	a.gate.Route(guarded)
 
 	routes := http.NewServeMux()
 	routes.Handle("/", adminserver.RequireToken(a.token, guarded))

@@ -17,6 +17,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/cdpproxy"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/gate"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 	"github.com/sandboxbrowser/sandbox-browser/vnc"
@@ -103,6 +104,13 @@ func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err e
 		token: c.settings.adminToken, state: c.state, files: c.files, crls: c.crls, egress: newEgress(c.settings, c.state),
 		secrets: c.secrets, refusedSource: c.refusedSource,
 	}
+	a.gate = gate.New(gate.Options{
+		State: c.state,
+		Dial:  func(ctx context.Context) (*cdp.Conn, error) { return cdp.Dial(ctx, cdp.Endpoint{URL: c.tools.url()}) },
+		// The browser has usually ended, which ends the container with its own reason.
+		Lost: func() { a.egress.Close() },
+	})
+	a.egress.GuardSockets(a.gate.AdmitSocket)
 	if c.settings.hasViewer {
 		a.viewer = c.newViewer(ctx)
 	}

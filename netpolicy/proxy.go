@@ -24,7 +24,8 @@ const (
 // It holds 1,024 connections, and gives each 10 seconds to name its
 // destination and 30 to reach it.
 type Proxy struct {
-	guard *Guard
+	guard       *Guard
+	socketGuard SocketGuard
 	// closed is done once Close has been called.
 	closed     context.Context
 	markClosed context.CancelFunc
@@ -108,6 +109,15 @@ func (p *Proxy) Pipe() net.Conn {
 	client, server := net.Pipe()
 	p.startTunnel(server)
 	return client
+}
+
+// Reset ends every connection.
+func (p *Proxy) Reset() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for t := range p.tunnels {
+		t.reset()
+	}
 }
 
 // Close ends every listener and connection, and waits for them.

@@ -24,6 +24,8 @@ type tunnel struct {
 	client net.Conn
 	ctx    context.Context
 	cancel context.CancelFunc
+	// isSocket marks a WebSocket.
+	isSocket bool
 
 	// Written under Proxy.mu, by the tunnel's own goroutine.
 	hasDestination bool
@@ -68,15 +70,19 @@ func (t *tunnel) failure(reason Reason, err error) *Refusal {
 // serveTunnel serves a tunnel from its handshake to its end.
 func (p *Proxy) serveTunnel(t *tunnel) {
 	_ = t.client.SetDeadline(time.Now().Add(handshakeTimeout))
-	hostname, port, err := readConnect(t.client)
+	hostname, port, err := t.readRequest()
 	if err != nil {
 		return
 	}
 	_ = t.client.SetDeadline(time.Time{})
 
 	refusal := p.setDestination(t, hostname, port)
+	if refusal == nil && !p.admitsSocket(t) {
+		_ = t.reply(replyNotAllowed)
+		return
+	}
 	if refusal == nil && t.upstream.forwardsPlainHTTP(port) {
-		if writeReply(t.client, replySucceeded) == nil {
+		if t.reply(replySucceeded) == nil {
 			p.recordRefusal(t, t.upstream.forward(t))
 		}
 		return
@@ -91,11 +97,11 @@ func (p *Proxy) serveTunnel(t *tunnel) {
 		if refusal.Blocked() {
 			code = replyNotAllowed
 		}
-		_ = writeReply(t.client, code)
+		_ = t.reply(code)
 		return
 	}
 	defer server.Close()
-	if writeReply(t.client, replySucceeded) == nil {
+	if t.reply(replySucceeded) == nil {
 		t.relay(t.client, server)
 	}
 }

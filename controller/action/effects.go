@@ -23,7 +23,7 @@ func (r *PageReply) failure() Code {
 	if r.NotRun {
 		return BlockedByDialog
 	}
-	return ""
+	return r.Stopped()
 }
 
 func (r *PageReply) locate(p *prose) { p.quote("%s %s", r.TabID, r.URL) }
@@ -46,6 +46,7 @@ func (r *PageReply) describeEffects(p *prose) {
 
 // Effects is what followed from an action.
 type Effects struct {
+	WriteReport
 	Navigated bool `json:"navigated,omitempty"`
 	// SameDocument means that only the address changed, so that refs still hold.
 	SameDocument bool             `json:"sameDocument,omitempty"`

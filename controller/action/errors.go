@@ -25,7 +25,9 @@ const (
 	NoDisplay           Code = "no_display_for_headed_profile"
 	HandedOff           Code = "handed_off" // a person has control
 	LoginFailed         Code = "login_failed"
-	NeedsPerson         Code = "needs_person" // a sign-in has met a CAPTCHA, or a prompt on another device
+	NeedsPerson         Code = "needs_person"      // a sign-in has met a CAPTCHA, or a prompt on another device
+	WriteRefused        Code = "write_refused"     // only as a [Result.Failure], or in a batch's step
+	AwaitingApproval    Code = "awaiting_approval" // a write is held until a person answers
 	TooLarge            Code = "too_large"
 	Exhausted           Code = "exhausted" // no room: sandboxes, ports, disk or a queue
 	Unsupported         Code = "unsupported"
@@ -50,11 +52,11 @@ func (c Code) HTTPStatus() int {
 	switch c {
 	case InvalidRequest, KindRequired, SelectorUnsupported, NavigationBlocked:
 		return http.StatusBadRequest
-	case Forbidden, EvaluateDisabled, TargetIDMismatch:
+	case Forbidden, WriteRefused, EvaluateDisabled, TargetIDMismatch:
 		return http.StatusForbidden
 	case NotFound:
 		return http.StatusNotFound
-	case Conflict, NotRunning, NoDisplay, HandedOff, LoginFailed, NeedsPerson:
+	case Conflict, NotRunning, NoDisplay, HandedOff, LoginFailed, NeedsPerson, AwaitingApproval:
 		return http.StatusConflict
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge

@@ -15,8 +15,8 @@ var pageSpecs = []*Spec{
 	declare[Batch](Spec{Name: "batch", Help: "Run several acts in order", Kind: "batch", CLI: "batch", Example: `--actions '[{"kind":"click","ref":"e5"}]'`, Timeout: transfer}),
 	declare[Dialog](Spec{Name: "dialog", Help: "Answer the open dialog, or the next one", Tool: "dialog", HTTP: "POST /hooks/dialog", CLI: "dialog", Example: "--accept", Timeout: transfer}),
 	declare[Dialogs](Spec{Name: "dialogs", Help: "List open and recent dialogs", HTTP: "GET /dialogs", CLI: "dialogs", readOnly: true}),
-	declare[Download](Spec{Name: "download", Help: "Click an element and save the file that it gives", Tool: "download", HTTP: "POST /download", CLI: "download <ref> [path]", Example: "e12 report.pdf", Timeout: transfer}),
-	declare[WaitForDownload](Spec{Name: "waitForDownload", Help: "Wait for a download and save it", Tool: "waitfordownload", HTTP: "POST /wait/download", CLI: "waitfordownload [path]", Timeout: transfer}),
+	declare[Download](Spec{Name: "download", Downloads: true, Help: "Click an element and save the file that it gives", Tool: "download", HTTP: "POST /download", CLI: "download <ref> [path]", Example: "e12 report.pdf", Timeout: transfer}),
+	declare[WaitForDownload](Spec{Name: "waitForDownload", Downloads: true, Help: "Wait for a download and save it", Tool: "waitfordownload", HTTP: "POST /wait/download", CLI: "waitfordownload [path]", Timeout: transfer}),
 	declare[PDF](Spec{Name: "pdf", Help: "Save the page as a PDF", Tool: "pdf", HTTP: "POST /pdf", CLI: "pdf", Timeout: transfer, readOnly: true}),
 	declare[Console](Spec{Name: "console", Help: "Read the console", Tool: "console", HTTP: "GET /console", CLI: "console", Example: "--level error", readOnly: true}),
 	declare[Errors](Spec{Name: "errors", Help: "Read uncaught exceptions", Tool: "errors", HTTP: "GET /errors", CLI: "errors", Example: "--clear"}),
@@ -41,6 +41,8 @@ type Wait struct {
 	URL       string `json:"url,omitempty" max:"8192" help:"Glob for the tab's URL"`
 	LoadState string `json:"loadState,omitempty" flag:"load" enum:"load,domcontentloaded,networkidle" help:"State to reach"`
 	Fn        string `json:"fn,omitempty" help:"JavaScript to become truthy"`
+	// Approval is waited for first.
+	Approval bool `json:"approval,omitempty" help:"A person's answer to a held write"`
 }
 
 // Evaluate runs script in the page's own world.

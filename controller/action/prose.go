@@ -112,7 +112,7 @@ func (p *prose) forTerminal() string {
 func (r Result) prose() *prose {
 	var p prose
 	if r.Reply != nil {
-		r.Reply.describe(&p)
+		describeWithWrites(r.Reply, &p)
 	}
 	p.notes(r.Notes)
 	return &p

@@ -38,6 +38,8 @@ type Caller struct {
 	OwnSandbox bool `json:"ownSandbox,omitempty"`
 	// Operator may manage profiles, sandboxes and nodes, and uses the roots of the file folders. Never set it for a model.
 	Operator bool `json:"operator,omitempty"`
+	// Permissions narrow those that the settings give its agent. A caller that has any is not the operator.
+	Permissions *Permissions `json:"permissions,omitempty"`
 }
 
 // Params is one of this package's parameter types, such as [Click]. Its type selects the action.

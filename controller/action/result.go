@@ -34,7 +34,7 @@ type resultHead struct {
 }
 
 // Failure is set for a reply that reports a failure of its own: a batch whose step failed, an action that an open
-// dialog kept from running, or a doctor's failed check.
+// dialog kept from running, one whose write has not been sent, or a doctor's failed check.
 func (r Result) Failure() Code {
 	if reply, canFail := r.Reply.(interface{ failure() Code }); canFail {
 		return reply.failure()
@@ -48,7 +48,8 @@ func (r Result) OK() bool { return r.Failure() == "" }
 // MarshalJSON implements [json.Marshaler].
 func (r Result) MarshalJSON() ([]byte, error) {
 	// On OpenClaw's routes, ok is true for every answer about a page, whose other fields say what became of the action.
-	_, aboutPage := r.Reply.(interface{ Page() *PageReply })
+	about, aboutPage := r.Reply.(interface{ Page() *PageReply })
+	aboutPage = aboutPage && about.Page().Stopped() == ""
 	return joinObjects(resultHead{aboutPage || r.OK(), r.Route, r.Notes}, r.Reply)
 }
 

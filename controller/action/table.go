@@ -55,6 +55,10 @@ type Spec struct {
 	Target Target
 	// OperatorOnly actions are refused to other callers, and never cross a node link.
 	OperatorOnly bool
+	// Tampers marks an action that sets what pages hold or get, such as a cookie, and so needs the permission for script.
+	Tampers bool
+	// Downloads marks one that needs the permission to download.
+	Downloads bool
 
 	// readOnly actions change nothing. Where that depends on the parameters, they have a method traits.
 	readOnly bool
@@ -69,7 +73,7 @@ func declare[P Returning[R], R Reply](spec Spec) *Spec {
 	return &spec
 }
 
-var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, stateSpecs, loginSpecs, sandboxSpecs, nodeSpecs)
+var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, stateSpecs, traceSpecs, loginSpecs, approvalSpecs, sandboxSpecs, nodeSpecs)
 
 var specsByType = func() map[reflect.Type]*Spec {
 	byType := map[reflect.Type]*Spec{}

@@ -19,6 +19,10 @@ type Offer struct {
 	Targets []Target
 	// Script is false where running script is turned off.
 	Script bool
+	// Asks is set where a write may be held for a person.
+	Asks bool
+	// NoUpload and NoDownload are set where the caller may move no files that way.
+	NoUpload, NoDownload bool
 }
 
 // toolPurpose comes first, since some clients choose a tool by the start of its description.
@@ -50,7 +54,9 @@ var notForModels = []string{"refs", "dialogId", "compact"}
 
 // Definition describes the browser tool with all that any caller may do. Its schema is one flat object, which every model
 // API accepts. A controller's Tool method gives the definition for one caller.
-func Definition() Tool { return Offer{Targets: []Target{Sandbox, Host, Node}, Script: true}.Tool() }
+func Definition() Tool {
+	return Offer{Targets: []Target{Sandbox, Host, Node}, Script: true, Asks: true}.Tool()
+}
 
 // Tool is [Definition] without what the offer lacks.
 func (o Offer) Tool() Tool {
@@ -93,7 +99,8 @@ func (o Offer) hasProfiles() bool {
 
 func (o Offer) has(spec *Spec) bool {
 	always := Request{Params: reflect.New(spec.Params).Interface().(Params)}.Traits()
-	return !spec.OperatorOnly && (o.Script || !always.RunsScript) &&
+	return !spec.OperatorOnly && (o.Script || !always.RunsScript && !spec.Tampers) &&
+		(!o.NoDownload || !spec.Downloads) && (!o.NoUpload || spec.Params != reflect.TypeFor[Upload]()) &&
 		(spec.Target == "" || slices.Contains(o.Targets, spec.Target)) && (spec.Params != reflect.TypeFor[Profiles]() || o.hasProfiles())
 }
 
@@ -105,6 +112,8 @@ func (o Offer) hasField(name string) bool {
 		return slices.Contains(o.Targets, Node)
 	case "profile":
 		return o.hasProfiles()
+	case "approval":
+		return o.Asks
 	case "fn":
 		return o.Script
 	}

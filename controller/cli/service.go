@@ -30,7 +30,7 @@ func (p *program) serviceCommands() []command {
 			&cli.StringSliceFlag{Name: "allow-host", Usage: "A `NAME` by which clients reach the control API"},
 			&cli.BoolFlag{Name: client.BackgroundFlag, Hidden: true},
 		}}),
-		withArgumentCheck(command{usage: "mcp", example: "--target sandbox --session research", help: "Offer the browser tool over MCP, on standard input and output", run: p.serveMCP}),
+		withArgumentCheck(command{usage: "mcp", example: "--target sandbox --session research", help: "Offer the browser tool over MCP, on standard input and output", run: p.serveMCP, flags: permissionFlags()}),
 		withArgumentCheck(command{usage: "node", example: "--join CODE", help: "Offer this machine's browsers to a gateway", run: p.runNode, flags: []cli.Flag{
 			textFlag("join", "The `CODE` from nodes invite, or - for standard input. Needed only the first time"),
 		}}),
@@ -65,7 +65,11 @@ func (p *program) serveMCP(ctx *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	binding := mcp.Binding{Caller: p.caller(), Default: action.Route{Target: where.Target, Node: p.node, Profile: p.profile}}
+	caller, err := p.limitedCaller(ctx)
+	if err != nil {
+		return err
+	}
+	binding := mcp.Binding{Caller: caller, Elicit: true, Default: action.Route{Target: where.Target, Node: p.node, Profile: p.profile}}
 	// A token has settled who the caller is.
 	binding.Caller.Sandboxed = p.sandboxed || where.Target == action.Sandbox && p.token == ""
 	err = mcp.New(daemon).ServeStreams(ctx.Context, p.Stdin, p.Stdout, binding)

@@ -55,6 +55,14 @@ func withOwnFlags(s actionSyntax) actionSyntax {
 		}
 	case action.Screenshot, action.PDF:
 		s.flags, s.adjust = []cli.Flag{textFlag(outFlag, "Copy the result to `FILE`")}, refuseFileAsTab
+	case action.StopTrace:
+		s.flags = []cli.Flag{textFlag(outFlag, "Copy the trace to `FILE`")}
+	case action.StartTrace:
+		s.flags = []cli.Flag{boolFlag("no-screenshots", "Leave the pictures off the timeline"), boolFlag("no-snapshots", "Leave out the pictures before and after each action")}
+		s.adjust = func(ctx *cli.Context, given values) error {
+			given["screenshots"], given["snapshots"] = !ctx.Bool("no-screenshots"), !ctx.Bool("no-snapshots")
+			return nil
+		}
 	case action.Wait:
 		s.adjust = takeBareTime
 	case action.Fill:
@@ -194,7 +202,6 @@ func (p *program) unsupportedCommands() []command {
 		}}
 	}
 	return []command{
-		absent("trace", "read console, errors and requests"),
 		absent("system-profiles", signIn), absent("import-profile", signIn), absent("extension", signIn),
 		{usage: "cookie-sync", help: "Ignored", run: func(*cli.Context) error {
 			p.warn("cookie-sync is ignored, and no cookie was copied; " + signIn)

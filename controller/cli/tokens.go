@@ -16,7 +16,7 @@ func (p *program) tokenCommands() []command {
 		withArgumentCheck(command{
 			usage: "token create", example: "--session research --sandboxed --ttl 24h", run: p.createToken,
 			help:  "Print a new token for the caller that --session, --agent and --sandboxed describe",
-			flags: []cli.Flag{textFlag("ttl", "Its `LIFETIME`, such as 90m or 24h. Default: until it is revoked")},
+			flags: append([]cli.Flag{textFlag("ttl", "Its `LIFETIME`, such as 90m or 24h. Default: until it is revoked")}, permissionFlags()...),
 		}),
 		withArgumentCheck(command{usage: "token list", help: "List the tokens that are in force", run: p.listTokens}),
 		withArgumentCheck(command{usage: "token revoke <id>", example: "3f9c2a7be01d44c8a1f0", help: "End a token. With - as its id, read the token itself from standard input", run: p.revokeToken}),
@@ -30,11 +30,15 @@ func (p *program) createToken(ctx *cli.Context) (err error) {
 			return action.Errorf(action.InvalidRequest, "--ttl must be one second or more, written like 30s, 90m or 24h")
 		}
 	}
+	caller, err := p.limitedCaller(ctx)
+	if err != nil {
+		return err
+	}
 	daemon, err := p.client()
 	if err != nil {
 		return err
 	}
-	made, err := daemon.CreateToken(ctx.Context, p.caller(), lifetime)
+	made, err := daemon.CreateToken(ctx.Context, caller, lifetime)
 	if err != nil {
 		return err
 	}
@@ -59,7 +63,7 @@ func describeToken(info tokens.Info) string {
 	if !info.ExpiresAt.IsZero() {
 		text += ", until " + info.ExpiresAt.Format(time.RFC3339)
 	}
-	return text
+	return text + describePermissions(info.Caller.Permissions)
 }
 
 func (p *program) listTokens(ctx *cli.Context) error {

@@ -55,6 +55,7 @@ var groupHelp = map[string]string{
 	"storage": "Read and change local or session storage",
 	"local":   "Local storage",
 	"session": "Session storage",
+	"trace":   "Record what a session does, for Playwright's trace viewer",
 	"token":   "Make and end tokens that are bound to one caller",
 }
 
@@ -64,7 +65,7 @@ func (p *program) commands() []command {
 		commands = append(commands, p.actionCommand(actionSyntax))
 	}
 	return slices.Concat(commands, p.serviceCommands(), p.tokenCommands(), p.stateFileCommands(), p.fileCommands(), p.settingsCommands(), p.unsupportedCommands(),
-		[]command{p.completionCommand(), p.skillCommand()})
+		[]command{p.logCommand(), p.completionCommand(), p.skillCommand()})
 }
 
 func (p *program) commandTree() *cli.Command {

@@ -101,7 +101,7 @@ func (r *treeReader) readAll() ([]node, variables, error) {
 // decodeAgents reads agents.entries, and agents.list, which is its older form.
 func (d *decoder) decodeAgents(section node, agents *Agents) {
 	decode := func(id, key string, n node) {
-		if n.at("sandbox").value == nil {
+		if n.at("sandbox").value == nil && n.at("permissions").value == nil {
 			d.decode(n, reflect.ValueOf(&Agent{}).Elem(), key, optionShared) // for its warnings alone
 			return
 		}

@@ -1,6 +1,10 @@
 package config
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+)
 
 // Agents holds the sandbox settings of all agents.
 type Agents struct {
@@ -13,6 +17,8 @@ type Agents struct {
 // Agent is the part of an agent's section that concerns browsers.
 type Agent struct {
 	Sandbox Sandbox `key:"sandbox"`
+	// Permissions hold for every caller that is this agent. OpenClaw does not know the key.
+	Permissions action.Permissions `key:"permissions"`
 }
 
 // Sandbox configures an agent's sandboxes.

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/xrash/smetrics"
+
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 )
 
 // Why a key of OpenClaw's has no effect here. The reason is empty for a key
@@ -75,6 +77,11 @@ func (d *decoder) unknown(n node, section reflect.Type, parent, name string, kno
 	// An added or missing letter costs 1; a wrong one, or two that are swapped, 2.
 	distance := func(candidate string) int { return smetrics.WagnerFischer(typed, strings.ToLower(candidate), 1, 1, 2) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	// To ignore a misspelt limit would allow more than was meant.
+	if section == reflect.TypeFor[action.Permissions]() || nearest == "permissions" && distance(nearest) <= 2 {
+		d.problems.add(n.file, key, "is an unknown key; the nearest known one is %q", nearest)
+		return
+	}
 	if !shared || distance(nearest) == 0 || distance(nearest) <= 2 && len(nearest) > len("nodes") {
 		d.warnings.add(n.file, key, "unknown key, ignored; the nearest known one is %q", nearest)
 	}

@@ -58,6 +58,7 @@ func (s *Settings) problems() problemList {
 	}
 	oneOf(&c, "gateway.nodes.browser.mode", s.Gateway.Nodes.Browser.Mode, NodesAuto, NodesManual, NodesOff)
 	c.service(s.Service)
+	c.permissions(s.Agents)
 
 	before := len(c.problemList)
 	c.sandbox("agents.defaults.sandbox", s.Agents.Defaults.Sandbox)

@@ -15,8 +15,6 @@ import (
 
 // unsupportedRoutes maps the routes of OpenClaw's API that we lack to advice on what to use instead.
 var unsupportedRoutes = map[string]string{
-	"/trace/start":                   "read /console, /errors and /requests",
-	"/trace/stop":                    "read /console, /errors and /requests",
 	"/screencast":                    "POST /view gives a live view of a sandbox",
 	"/system-profiles":               importAdvice,
 	"POST /profiles/import":          importAdvice,

@@ -50,14 +50,16 @@ func (s *Server) ServeRequest(w http.ResponseWriter, r *http.Request, caller act
 	defer cancel()
 	session := r.Header.Get(sessionHeader)
 	caller = wire.NameClient(caller, clientName(cmp.Or(session, message.Params.Meta.Client.Name)))
+	identity := caller
+	identity.Permissions = nil // Each request has a pointer of its own.
 	switch message.Method {
 	case "initialize":
 		w.Header().Set(sessionHeader, rand.Text())
 	case "tools/call":
-		defer s.calls.add(callKey{caller, session, string(message.ID)}, cancel)()
+		defer s.calls.add(callKey{identity, session, string(message.ID)}, cancel)()
 	case "notifications/cancelled":
 		if session != "" { // A client with no session cancels by hanging up.
-			s.calls.cancel(callKey{caller, session, string(message.Params.RequestID)})
+			s.calls.cancel(callKey{identity, session, string(message.Params.RequestID)})
 		}
 	}
 	query := r.URL.Query()

@@ -36,6 +36,9 @@ type Binding struct {
 	Caller action.Caller
 	// Default is where a call runs that names no target, node or profile of its own.
 	Default action.Route
+	// Elicit lets the person at the client answer for held writes, if the client can ask them. Set it only if that person
+	// owns the logins. It needs a controller that grants the operator's rights.
+	Elicit bool
 }
 
 // Server serves the one tool, browser.
@@ -45,6 +48,7 @@ type Server struct {
 	// streaming answers the calls that want progress, and plain all else.
 	plain, streaming http.Handler
 	calls            runningCalls
+	elicited         elicitations
 }
 
 // New returns a server whose tool drives controller.
@@ -122,6 +126,9 @@ func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.Call
 	defer context.AfterFunc(from.ctx, func() { cancel(context.Cause(from.ctx)) })()
 
 	request, err := action.DecodeToolCall(call.Params.Arguments)
+	if call.Params.RequestState != "" {
+		request, err = s.takeAnswers(ctx, call)
+	}
 	if err != nil {
 		return toolError(err), nil
 	}
@@ -129,6 +136,9 @@ func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.Call
 	result, err := s.controller.Do(ctx, from.Caller, from.applyDefaults(request))
 	if err != nil {
 		return toolError(err), nil
+	}
+	if asking := s.elicitation(ctx, from, call, result); asking != nil {
+		return asking, nil
 	}
 	reply := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: result.Text()}}, IsError: !result.OK()}
 	if path := result.Image(); path != "" {

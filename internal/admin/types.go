@@ -172,6 +172,8 @@ type Handoff struct {
 	StartedAt time.Time `json:"startedAt"`
 	// ExpiresAt moves on with each input of the person's.
 	ExpiresAt time.Time `json:"expiresAt"`
+	// Touched means that a person has given input.
+	Touched bool `json:"touched,omitempty"`
 	// Outcome is empty while the person has control.
 	Outcome Outcome `json:"outcome,omitempty"`
 	// URL and TargetID name the tab that was in front at the end.

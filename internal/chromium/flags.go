@@ -3,6 +3,7 @@
 package chromium
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -128,7 +129,8 @@ func (o Options) Args() []string {
 // ProxyFlag is the argument by which a running browser's command line shows
 // that it is behind the proxy.
 func ProxyFlag(proxy netip.AddrPort) string {
-	return "--proxy-server=socks5://" + proxy.String()
+	// The list called socks is the one that WebSockets take. The proxy knows them by its other protocol.
+	return fmt.Sprintf("--proxy-server=http=socks5://%[1]s;https=socks5://%[1]s;socks=http://%[1]s", proxy)
 }
 
 func proxyFlags(proxy netip.AddrPort) []string {

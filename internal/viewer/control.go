@@ -126,7 +126,7 @@ func (v *Viewer) noteInputLocked() {
 	v.control.acted = true
 	v.options.State.Locked(func(status *admin.Status) {
 		extended := *status.Handoff
-		extended.ExpiresAt = time.Now().Add(v.control.timeout)
+		extended.ExpiresAt, extended.Touched = time.Now().Add(v.control.timeout), true
 		status.Handoff = &extended
 	})
 }

@@ -30,6 +30,7 @@ var parts = []part{
 	{[]string{"large", "bounded", "article", "click", "type", "changes", "screenshot", "cli", "footprint", "characters"}, (*bench).compareTools},
 	{[]string{"tasks", "frugal"}, (*bench).compareTasks},
 	{[]string{"egress"}, (*bench).compareEgress},
+	{[]string{"limits"}, (*bench).compareLimits},
 	{[]string{"elements", "tabs", "sandboxes", "actions"}, (*bench).measureGrowth},
 }
 

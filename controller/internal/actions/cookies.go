@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/limits"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 )
 
@@ -43,7 +44,7 @@ func listCookies(ctx context.Context, page browser.Page, _ action.Cookies) (*act
 	}
 	reply := &action.CookiesReply{Cookies: []action.Cookie{}}
 	for _, c := range all {
-		if !page.Allows("https://" + strings.TrimPrefix(c.Domain, ".")) {
+		if !page.Allows("https://"+strings.TrimPrefix(c.Domain, ".")) || !limits.Of(page.Call.Caller).AllowsDomain(c.Domain) {
 			continue
 		}
 		cookie := action.Cookie{
@@ -60,7 +61,7 @@ func listCookies(ctx context.Context, page browser.Page, _ action.Cookies) (*act
 		reply.Cookies = append(reply.Cookies, cookie)
 	}
 	if hidden := len(all) - len(reply.Cookies); hidden > 0 {
-		page.Call.Note("%d cookie(s) of hosts that the network policy blocks are left out.", hidden)
+		page.Call.Note("%d cookie(s) of hosts that the network policy blocks, or that are not among your sites, are left out.", hidden)
 	}
 	return reply, nil
 }

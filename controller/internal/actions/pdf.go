@@ -11,6 +11,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/limits"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 )
 
@@ -19,6 +20,9 @@ func init() { handle(browser.Reading, printPDF) }
 // printPDF streams the file over CDP, so it works wherever the browser runs. A tab that shows a PDF gives that.
 func printPDF(ctx context.Context, page browser.Page, _ action.PDF) (*action.PDFReply, error) {
 	if file, err := page.Content().PDFFile(ctx, ""); err == nil {
+		if !limits.Of(page.Call.Caller).Download() {
+			return nil, action.Errorf(action.Forbidden, "this tab shows a file, and your permissions allow no download; text reads it")
+		}
 		saved, err := page.Call.Files.SaveMedia("pdf", file)
 		return &action.PDFReply{Path: saved.Path}, err
 	} else if !errors.Is(err, dom.ErrNoPDF) {

@@ -2,9 +2,11 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
 	"github.com/sandboxbrowser/sandbox-browser/internal/redact"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
@@ -20,13 +23,15 @@ import (
 const (
 	formatVersion = 1
 	maxURLChars   = 1000
+	maxFiles      = 50
 
 	// A page chooses how often it is refused, and must not be able to push the record of actions out of the log.
 	refusalBurst      = 2000
 	refusalsPerSecond = 2
 )
 
-type entry struct {
+// Entry is one line of the log.
+type Entry struct {
 	Version int            `json:"version"`
 	Time    time.Time      `json:"time"`
 	Event   string         `json:"event"`
@@ -44,6 +49,12 @@ type entry struct {
 	TookMs  int64  `json:"tookMs,omitempty"`
 	Host    string `json:"host,omitempty"`
 	Port    uint16 `json:"port,omitempty"`
+	Facts
+	Uploads   []string `json:"uploads,omitempty"`
+	Downloads []string `json:"downloads,omitempty"`
+	// Approval is the ID of a question that has ended, and Did the action that raised it.
+	Approval string `json:"approval,omitempty"`
+	Did      string `json:"did,omitempty"`
 	// Skipped counts the refusals before this one that came too fast to be written.
 	Skipped int `json:"skipped,omitempty"`
 }
@@ -92,6 +103,7 @@ type Action struct {
 	Params action.Params
 	Reply  action.Reply
 	Step   bool
+	Facts  Facts
 	// Failure is empty for a success.
 	Failure action.Code
 	Took    time.Duration
@@ -99,9 +111,11 @@ type Action struct {
 
 // Action records a request.
 func (l *Log) Action(done Action) {
-	line := entry{Event: "action", Caller: &done.Caller, Route: done.Route, Step: done.Step, Outcome: "ok", TookMs: done.Took.Milliseconds()}
+	done.Caller.Permissions, done.Facts.Steps = nil, nil
+	line := Entry{Event: "action", Caller: &done.Caller, Route: done.Route, Facts: done.Facts, Step: done.Step, Outcome: "ok", TookMs: done.Took.Milliseconds()}
 	if spec := (action.Request{Params: done.Params}).Spec(); spec != nil {
 		line.Action, line.Name = spec.Name, done.storedName()
+		done.addMoved(&line)
 	}
 	if done.Failure != "" {
 		line.Outcome = string(done.Failure)
@@ -134,6 +148,41 @@ func (a Action) storedName() (name string) {
 	return fmt.Sprintf("%.63s", name) // The request may have been refused for its length.
 }
 
+// addMoved names the files that went to a page, or came from one.
+func (a Action) addMoved(line *Entry) {
+	if params, uploads := a.Params.(action.Upload); uploads {
+		paths, _ := action.Request{Params: params}.Files()
+		for _, path := range paths[:min(len(paths), maxFiles)] {
+			line.Uploads = append(line.Uploads, fmt.Sprintf("%.*s", maxURLChars, path))
+		}
+	}
+	// Going through a large snapshot's reply would cost every reading.
+	switch reply := a.Reply.(type) {
+	case *action.DownloadReply, *action.NavigateReply, *action.OpenReply:
+		for _, file := range (action.Result{Reply: reply}).Downloads() {
+			if !slices.Contains(line.Downloads, file.Path) {
+				line.Downloads = append(line.Downloads, file.Path)
+			}
+		}
+	case interface{ Page() *action.PageReply }:
+		for _, file := range reply.Page().Downloads {
+			line.Downloads = append(line.Downloads, file.Path)
+		}
+	}
+}
+
+// Approval records the end of a question. It leaves out the fields, which hold typed text.
+func (l *Log) Approval(asked action.Approval, decision approvals.Decision) {
+	line := Entry{
+		Event: "approval", Caller: &action.Caller{Session: asked.Session, Agent: asked.Agent}, Approval: asked.ID, Did: asked.Did, URL: asked.PageURL,
+		Outcome: cmp.Or(string(decision.Answer), string(decision.State)),
+		Facts:   Facts{Writes: []action.Write{{Method: asked.Method, URL: asked.URL, State: decision.State, By: decision.By}}},
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.write(line)
+}
+
 func (a Action) url() string {
 	switch params := a.Params.(type) {
 	case action.Open:
@@ -155,11 +204,11 @@ func (l *Log) Refusal(route action.Route, owner string, refusal netpolicy.Refusa
 		l.skipped++
 		return
 	}
-	l.write(entry{Event: "refusal", Owner: owner, Route: route, Outcome: string(refusal.Reason), Host: refusal.Host, Port: refusal.Port, Skipped: l.skipped})
+	l.write(Entry{Event: "refusal", Owner: owner, Route: route, Outcome: string(refusal.Reason), Host: refusal.Host, Port: refusal.Port, Skipped: l.skipped})
 	l.skipped = 0
 }
 
-func (l *Log) write(line entry) {
+func (l *Log) write(line Entry) {
 	if l.file == nil {
 		return
 	}

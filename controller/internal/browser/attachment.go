@@ -117,6 +117,7 @@ func (a *attachment) watchScriptsLocked(s *cdp.Session) {
 	b := a.tab.browser
 	a.watchConsoleLocked(s)
 	a.watchNetworkLocked(s)
+	b.limits.watchOpeningsLocked(socketSource{session: s, attachment: a})
 	on(b, s, cdptarget.AttachedToTarget, func(e *cdptarget.EventAttachedToTarget) {
 		a.adoptLocked(s, s.Conn().Session(e.SessionID), e.TargetInfo)
 	})

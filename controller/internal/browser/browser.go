@@ -55,6 +55,8 @@ type Browser struct {
 	grants    *grantList
 	authCache *authCache
 	signIns   *signInList
+	limits    *limitList
+	traces    map[string]*recording // by traceKey
 
 	lastDialog int
 	secrets    connectionSecrets
@@ -99,6 +101,7 @@ func New(options Options) *Browser {
 	b.grants = &grantList{browser: b, stored: newTable[grant](b.record, "grant"), instance: rand.Text()}
 	b.authCache = &authCache{browser: b, logins: newTable[cachedLogin](b.record, "cachedLogin")}
 	b.signIns = newSignInList(b)
+	b.limits, b.traces = newLimitList(b), map[string]*recording{}
 	b.workers.Go(b.tabs.sweepRegularly)
 	b.workers.Go(b.janitor.run)
 	return b
@@ -200,6 +203,7 @@ func (b *Browser) dial() (*cdp.Conn, error) {
 	}
 	b.locked(func() { b.downloads.reconnectedLocked(conn) })
 	b.grants.grantAgain(ctx, conn.Browser())
+	b.limits.rejoin(ctx, conn)
 	return conn, nil
 }
 

@@ -102,7 +102,7 @@ func (r currentTab) findLocked() *tab {
 	tabs := slices.DeleteFunc(r.browser.tabs.sortedLocked(), func(t *tab) bool {
 		// A blank tab may be the one that another call has asked for, and has yet to hear of.
 		free := t.owner == nobody && !inUse[t.id] && (r.browser.tabs.creating == 0 || t.url != blankURL)
-		return t.closing || t.owner != r.caller && !free
+		return t.closing || t.owner != r.caller && !free || !r.fitsLocked(t)
 	})
 	if len(tabs) == 0 {
 		return nil

@@ -106,7 +106,7 @@ func (l *downloadList) beginLocked(s *cdp.Session, e *cdpbrowser.EventDownloadWi
 		if f := a.frames[e.FrameID]; f != nil && f.phase <= started {
 			f.enter(idle)
 		}
-		if a.downloadCanceled {
+		if a.downloadCanceled || t.refusesDownloadLocked() {
 			a.downloadCanceled = false
 			cdp.Post(s, cdpbrowser.CancelDownload, cdpbrowser.CancelDownloadParams{GUID: e.GUID})
 			return

@@ -36,6 +36,9 @@ func (r Downloads) isInTabLocked(d *download) bool {
 // isCallersLocked is the one rule for who gets a download: its own session, in its tab or, once that has closed, in any.
 // One that is nobody's goes to whoever has its tab, or to the operator.
 func (r Downloads) isCallersLocked(d *download) bool {
+	if !r.limits.set.Download() {
+		return false
+	}
 	inTab, tabClosed := r.isInTabLocked(d), r.browser.tabs.byID[d.Tab] == nil
 	if d.Owner == nobody {
 		return inTab || tabClosed && r.Call.Caller.Operator

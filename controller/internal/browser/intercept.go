@@ -34,6 +34,9 @@ func (t *tab) rulesLocked() (rules []requestRule) {
 	if options := &t.browser.options; !options.Proxied {
 		rules = append(rules, policyRule{options.Guard})
 	}
+	if t.limitsKey != "" {
+		rules = append(rules, siteRule{t, t.limitsLocked()})
+	}
 	if guard := t.browser.signIns.guards[t]; guard != nil {
 		rules = append(rules, guard)
 	}
@@ -69,6 +72,7 @@ type heldRequest struct {
 			Bytes string `json:"bytes"`
 		} `json:"postDataEntries"`
 	} `json:"request"`
+	FrameID      string `json:"frameId"`
 	ResourceType string `json:"resourceType"`
 	// One of these two is set if it is the response that is held.
 	ResponseStatusCode  int                 `json:"responseStatusCode"`
@@ -76,6 +80,8 @@ type heldRequest struct {
 	AuthChallenge       fetch.AuthChallenge `json:"authChallenge"`
 
 	added []*fetch.HeaderEntry
+	// keepsPage has a navigation that fails leave the page as it is.
+	keepsPage bool
 }
 
 func (q *heldRequest) setHeader(name, value string) {
@@ -119,7 +125,11 @@ func (q *heldRequest) continueParams() fetch.ContinueRequestParams {
 }
 
 func (q *heldRequest) fail(s *cdp.Session) {
-	cdp.Post(s, fetch.FailRequest, fetch.FailRequestParams{RequestID: q.RequestID, ErrorReason: network.ErrorReasonBlockedByClient})
+	reason := network.ErrorReasonBlockedByClient
+	if q.keepsPage {
+		reason = network.ErrorReasonAborted
+	}
+	cdp.Post(s, fetch.FailRequest, fetch.FailRequestParams{RequestID: q.RequestID, ErrorReason: reason})
 }
 
 // watchHeldRequestsLocked puts the session's requests through the tab's rules. It returns nil if there are none.
@@ -134,7 +144,7 @@ func (a *attachment) watchHeldRequestsLocked(s *cdp.Session) *cdp.Pending {
 
 // interceptLocked has the browser hold the requests that the tab's rules need to see, and no others.
 func (a *attachment) interceptLocked(s *cdp.Session) *cdp.Pending {
-	var patterns []*fetch.RequestPattern
+	patterns := a.tab.limitPatternsLocked()
 	for _, rule := range a.tab.rulesLocked() {
 		for _, pattern := range rule.patterns() {
 			patterns = append(patterns, &fetch.RequestPattern{URLPattern: pattern})

@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
@@ -23,6 +25,8 @@ type Capabilities struct {
 	SharesFiles bool
 	// TakesSecrets means that passwords are entered in it that the agent must not learn. It needs Secrets.
 	TakesSecrets bool
+	// HoldsWrites means that a process which lives as long as it does runs package gate. It needs Gate and Desk.
+	HoldsWrites bool
 	// OpensNoApplications means that it drops a link for another application, where others ask a person.
 	OpensNoApplications bool
 }
@@ -47,6 +51,8 @@ type Options struct {
 
 	Files   Files
 	Secrets Secrets
+	Gate    *admin.Client
+	Desk    *approvals.Desk
 
 	// Refusals lists the recent refusals of the egress proxy that the browser is behind.
 	Refusals func(ctx context.Context) ([]netpolicy.Refusal, error)

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"time"
 
 	cdptarget "github.com/chromedp/cdproto/target"
@@ -34,7 +35,7 @@ func (w callerID) key() string { return w.Session + w.Client }
 
 // reachesLocked is the one rule for which tabs a caller may list, name and drive.
 func (r *run) reachesLocked(t *tab) bool {
-	return r.Call.Caller.Operator || t.owner == nobody || t.owner.Session == r.caller.Session
+	return r.fitsLocked(t) && (r.Call.Caller.Operator || t.owner == nobody || t.owner.Session == r.caller.Session)
 }
 
 // tabRecord is a tab's stored owner and label. It is apart from the tab's number, which a replica that has only
@@ -45,6 +46,8 @@ type tabRecord struct {
 	LastUse time.Time `json:"lastUse,omitzero"`
 	// Emulated means that the tab had emulation, headers or credentials, which end with the controller.
 	Emulated bool `json:"emulated,omitempty"`
+	// Limits is the key of those that it is under.
+	Limits string `json:"limits,omitempty"`
 }
 
 // lastNumberKey is in the table of numbers, beside the tabs' ids. No short name is ever given twice.
@@ -65,7 +68,7 @@ func (t *tab) numberLocked() (isNew bool) {
 
 func (t *tab) saveLocked() {
 	if !t.closed {
-		t.browser.tabs.records.putLocked(string(t.id), tabRecord{t.owner, t.label, t.lastUse.Truncate(lastUsePrecision).UTC(), t.emulation.isSet()})
+		t.browser.tabs.records.putLocked(string(t.id), tabRecord{t.owner, t.label, t.lastUse.Truncate(lastUsePrecision).UTC(), t.emulation.isSet(), t.limitsKey})
 	}
 }
 
@@ -75,6 +78,7 @@ func (t *tab) restoreLocked() {
 	}
 	if c, known := t.browser.tabs.records.items[string(t.id)]; known {
 		t.owner, t.label, t.lastUse = c.Owner, c.Label, later(t.lastUse, c.LastUse)
+		t.limitsKey = cmp.Or(t.limitsKey, c.Limits)
 	}
 }
 

@@ -63,6 +63,9 @@ func (r *run) checkDestination(ctx context.Context, given string) (string, error
 	if err != nil || address == blankURL {
 		return address, err
 	}
+	if err := r.checkSite(address); err != nil {
+		return "", err
+	}
 	refusal := r.browser.settings().Policy.CheckURL(originOf(address))
 	if !r.browser.options.Proxied {
 		refusal = r.browser.options.Guard.CheckURL(ctx, originOf(address))
@@ -100,7 +103,7 @@ func (t *tab) isBlockedLocked() bool {
 	if originOf(t.url) == "" {
 		return t.url != blankURL && !strings.HasPrefix(t.url, blankURL+"#") && !strings.HasPrefix(t.url, blankURL+"?")
 	}
-	return t.refusalLocked() != nil
+	return t.refusalLocked() != nil || t.isOffSiteLocked()
 }
 
 // checkReadable refuses a tab that a person, or an earlier policy, took where an agent may not go.
@@ -127,6 +130,8 @@ func (r *run) checkReadable(ctx context.Context) error {
 		return nil
 	case !r.mode.needsRenderer && unreachable:
 		return nil // The browser's error page holds nothing of that site's, and the logs say why it is there.
+	case read(r.browser, t.isOffSiteLocked):
+		return action.Errorf(action.NavigationBlocked, "tab %s is at a site that your permissions do not include, so it cannot be read or driven; navigate it, or use another tab", t.name())
 	case refusal == nil:
 		return action.Errorf(action.NavigationBlocked, "tab %s is not at an http or https address, so it cannot be read or driven; navigate it, or use another tab", t.name())
 	}

@@ -27,6 +27,7 @@ type run struct {
 	browser *Browser
 	conn    *cdp.Conn
 	caller  callerID
+	limits  callerLimits
 	tabName string // as the request gave it, and empty for the current tab
 	mode    Mode
 
@@ -67,7 +68,8 @@ func (b *Browser) newRun(call *target.Call, conn *cdp.Conn, mode Mode) *run {
 	wait, _ := call.Request.Params.(action.Wait)
 	return &run{
 		Call: call, Timeout: call.Request.Timeout() + time.Duration(wait.TimeMs)*time.Millisecond,
-		browser: b, conn: conn, caller: callerIDOf(call.Caller), tabName: strings.TrimSpace(call.Request.TargetID), mode: mode,
+		browser: b, conn: conn, caller: callerIDOf(call.Caller), limits: limitsOf(call.Caller),
+		tabName: strings.TrimSpace(call.Request.TargetID), mode: mode,
 	}
 }
 
@@ -118,6 +120,9 @@ func (r runner) do(ctx context.Context, h handler) (action.Reply, error) {
 	if err := r.loadSecrets(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.admitCaller(ctx); err != nil {
+		return nil, err
+	}
 	if !h.mode.onTab {
 		r.began = time.Now()
 		reply, err := h.serve(ctx, r.run)
@@ -143,7 +148,7 @@ func (r runner) runOnTab(ctx context.Context, h handler) (action.Reply, error) {
 		}
 		defer r.endTurn()
 	}
-	reply, err := r.runHandler(ctx, h)
+	reply, err := r.runAccounted(ctx, h)
 	if about, ok := reply.(interface{ Page() *action.PageReply }); ok {
 		r.report(ctx, about.Page(), shownBy(reply))
 	}

@@ -41,7 +41,7 @@ func (r Steps) serveStep(ctx context.Context, call *target.Call) (reply action.R
 	ctx, cancel := context.WithTimeout(ctx, step.Timeout)
 	defer cancel()
 	if h.mode.onTab {
-		reply, err = step.runHandler(ctx, h)
+		reply, err = step.runAccounted(ctx, h)
 	} else {
 		reply, err = h.serve(ctx, step.run)
 	}

@@ -56,6 +56,8 @@ type tab struct {
 	dialogs     dialogs
 	logs        logs
 	originCheck originCheck
+	limitsKey   string // of the limits that it is under, if any
+	acts        acts
 
 	// What has followed from actions and is not yet in any reply.
 	navigated bool
@@ -89,6 +91,7 @@ func (t *tab) inheritLocked(opener *tab, sharesProcess bool) {
 	t.opener, t.sharesOpenersProcess = opener, sharesProcess
 	t.driven, t.lastUse, t.owner = true, time.Now(), opener.owner
 	t.emulation = opener.emulation.forPopup()
+	t.limitsKey = opener.limitsKey
 	t.blankAtFirst = opener.attachment != nil && opener.attachment.openingBlank
 	opener.popupOpenedLocked()
 	opener.newTabs = keepLast(opener.newTabs, t, maxUnreportedTabs)

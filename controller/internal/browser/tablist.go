@@ -24,6 +24,13 @@ type targetFilter []struct {
 
 var onlyPages = targetFilter{{Type: "page"}}
 
+type autoAttachParams struct {
+	AutoAttach bool         `json:"autoAttach"`
+	Wait       bool         `json:"waitForDebuggerOnStart"`
+	Flatten    bool         `json:"flatten"`
+	Filter     targetFilter `json:"filter"`
+}
+
 // tabList is a browser's tabs, and what the record says of them. Browser.mu guards it.
 type tabList struct {
 	browser  *Browser
@@ -78,12 +85,7 @@ func (l *tabList) watch(ctx context.Context, s *cdp.Session) error {
 		Filter   targetFilter `json:"filter"`
 	}{true, onlyPages})
 	// Only this holds a popup until it has its opener's policy, and until its dialogs can be seen.
-	autoAttach := s.Start(ctx, cdptarget.SetAutoAttach.Method, struct {
-		AutoAttach bool         `json:"autoAttach"`
-		Wait       bool         `json:"waitForDebuggerOnStart"`
-		Flatten    bool         `json:"flatten"`
-		Filter     targetFilter `json:"filter"`
-	}{true, true, true, onlyPages})
+	autoAttach := s.Start(ctx, cdptarget.SetAutoAttach.Method, autoAttachParams{true, true, true, onlyPages})
 	downloads := l.browser.downloads.watch(ctx, s)
 	contexts := cdp.Start(ctx, s, cdptarget.GetBrowserContexts, cdp.Empty{})
 	if err := cmp.Or(discover.Wait(ctx, nil), autoAttach.Wait(ctx, nil)); err != nil {
@@ -130,7 +132,7 @@ func (l *tabList) addLocked(info *cdptarget.Info) *tab {
 		t.inheritLocked(opener, info.CanAccessOpener)
 	} else if owner := l.records.items[string(info.OpenerID)].Owner; owner != nobody {
 		// Another controller drives its opener, or did.
-		t.owner, t.lastUse = owner, time.Now()
+		t.owner, t.lastUse, t.limitsKey = owner, time.Now(), l.records.items[string(info.OpenerID)].Limits
 		t.saveLocked()
 	}
 	return t

@@ -212,6 +212,7 @@ func (d *document) finish(ctx context.Context, pending *cdp.Pending, result any)
 	answer := struct {
 		Value   any         `json:"value"`
 		Refusal *refusal    `json:"refusal"`
+		Control string      `json:"control"`
 		Editors *editorsMet `json:"editors"`
 	}{Value: result}
 	if err := cdp.Decode([]byte(reply.Result.Value), &answer); err != nil {
@@ -219,6 +220,9 @@ func (d *document) finish(ctx context.Context, pending *cdp.Pending, result any)
 	}
 	if answer.Refusal != nil {
 		return answer.Refusal
+	}
+	if answer.Control != "" && d.page.OnControl != nil {
+		d.page.OnControl(answer.Control)
 	}
 	if answer.Editors != nil {
 		return d.linkEditors(ctx, *answer.Editors)

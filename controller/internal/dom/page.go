@@ -22,6 +22,9 @@ type Tab interface {
 
 // Page drives the content of one tab. Its methods must be called one at a time.
 type Page struct {
+	// OnControl, if set, is told the role and name of each element that input is about to go to.
+	OnControl func(string)
+
 	tab     Tab
 	numbers *Refs
 

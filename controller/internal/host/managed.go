@@ -25,6 +25,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
+	"github.com/sandboxbrowser/sandbox-browser/internal/gate"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -73,6 +74,7 @@ func newManaged(env target.Env, machine installed.Machine, p profile) *managed {
 		egress: newEgress(env, p.name), turn: make(chan struct{}, 1), unprotect: func() {},
 	}
 	m.admin = admin.NewClientFor(m.dialKeeper, func() string { return keeper.AdminToken(m.activeRecord().SocketPath) })
+	m.egress.proxy.GuardSockets(gate.AdmitSocketThrough(m.admin))
 	m.lifetime, m.end = context.WithCancel(context.Background())
 	return m
 }
@@ -316,8 +318,10 @@ func (m *managed) driver() *browser.Browser {
 		}
 		pages = browser.New(browser.Options{
 			Handlers:     actions.Handlers,
-			Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, OpensNoApplications: chromium.CanDropApplicationLinks},
+			Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, HoldsWrites: true, OpensNoApplications: chromium.CanDropApplicationLinks},
 			Secrets:      browser.AdminSecrets{Admin: m.admin},
+			Gate:         m.admin,
+			Desk:         m.env.Desk,
 			Dial:         m.dial,
 			Files:        browser.LocalFiles{Dir: dir, ProxyStarted: time.Now()},
 			Refusals:     func(context.Context) ([]netpolicy.Refusal, error) { return m.egress.proxy.Refusals(0), nil },
@@ -397,6 +401,10 @@ func (m *managed) stopLocked(ctx context.Context) (bool, error) {
 	path := m.current().recordPath()
 	r := loadRecord(path)
 	running := r.alive()
+	if pages := m.connected(); pages != nil && pages.JudgesWrites() {
+		m.egress.pause()
+		m.egress.proxy.Reset()
+	}
 	if running {
 		if err := endBrowser(ctx, r); err != nil {
 			return false, err

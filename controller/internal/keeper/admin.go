@@ -12,6 +12,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/gate"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
@@ -40,11 +41,15 @@ func withAdmin(p *port, address string, profile Profile) (http.Handler, error) {
 	state := adminserver.NewState(admin.Status{Ready: true})
 	guarded, routes := adminserver.Routes(state, func(status admin.Status) admin.Status { return status }), http.NewServeMux()
 	secrets.Route(guarded)
+	dial := func(ctx context.Context) (*cdp.Conn, error) {
+		return cdp.Dial(ctx, cdp.Endpoint{URL: "ws://" + address + p.viewerPath})
+	}
+	gate.New(gate.Options{State: state, Dial: dial, Lost: func() {
+		_ = p.hub.call(context.Background(), "", "Browser.close", nil, nil) // It may have ended, which also loses the connection.
+	}}).Route(guarded)
 	viewer.New(context.Background(), viewer.Options{
 		State: state, Secrets: secrets, Log: slog.New(slog.DiscardHandler),
-		Dial: func(ctx context.Context) (*cdp.Conn, error) {
-			return cdp.Dial(ctx, cdp.Endpoint{URL: "ws://" + address + p.viewerPath})
-		},
+		Dial: dial,
 		Suspend: func(suspended bool) {
 			if left := p.suspend(suspended); suspended {
 				p.hub.clearForPerson(left, filepath.Join(profile.TransferDir, "downloads"))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
 	"github.com/sandboxbrowser/sandbox-browser/internal/redact"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
@@ -46,6 +47,8 @@ type identity struct {
 // Options configure [Run].
 type Options struct {
 	Machine Machine
+	// Desk has the questions that the gateway is to put to a person.
+	Desk *approvals.Desk
 	// DataDir holds the node's credential.
 	DataDir string
 	// JoinCode is needed the first time only.
@@ -66,7 +69,7 @@ func Run(ctx context.Context, options Options) error {
 		if err == nil {
 			log.Info("connected to the gateway")
 			start := time.Now()
-			serveLink(conn, server{options.Machine}.handler(), log)
+			serveLink(conn, server{options.Machine, options.Desk}.handler(), log)
 			if err = errors.New("the link ended"); time.Since(start) > stableAfter {
 				wait = firstRetry
 			}

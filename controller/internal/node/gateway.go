@@ -10,7 +10,9 @@ import (
 	"sync"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/guesses"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/limits"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
@@ -23,7 +25,9 @@ type GatewayOptions struct {
 	PublicURL string
 	// CertificatePin is the hex SHA-256 of the certificate there, if no authority vouches for it.
 	CertificatePin string
-	Log            *slog.Logger
+	// Desk is given the questions of nodes.
+	Desk *approvals.Desk
+	Log  *slog.Logger
 }
 
 // Gateway is the node target: it accepts links, and sends calls down them.
@@ -71,6 +75,9 @@ func (g *Gateway) Do(ctx context.Context, call *target.Call) (action.Reply, erro
 	switch call.Request.Params.(type) {
 	case action.View, action.Handoff:
 		return g.view(ctx, link, call)
+	}
+	if limits.Of(call.Caller).Asks() {
+		link.following.Do(func() { go link.followQuestions(g.options.Desk) })
 	}
 	return link.call(ctx, call)
 }

@@ -51,7 +51,7 @@ func BenchmarkIdleNodes(b *testing.B) {
 // simulateNodes never returns.
 func simulateNodes(b *testing.B, path string) {
 	codes, _ := os.ReadFile(path)
-	handler := server{scriptedMachine{settings: scratchSettings(b)}}.handler()
+	handler := server{machine: scriptedMachine{settings: scratchSettings(b)}}.handler()
 	for line := range strings.Lines(string(codes)) {
 		code, _ := parseCode(line)
 		self, err := join(b.Context(), code)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -56,6 +57,7 @@ type link struct {
 	client         *http.ClientConn
 	calls, tunnels atomic.Int32
 	lastHeartbeat  atomic.Pointer[heartbeat]
+	following      sync.Once
 }
 
 // heartbeat is the result of one poll of the node: its offer, when that came, and the round trip.

@@ -139,7 +139,7 @@ func TestACodeWorksOnceAndExpires(t *testing.T) {
 
 func TestANodeCannotTakeAnothersName(t *testing.T) {
 	r := newRig(t)
-	r.attach("laptop", server{scriptedMachine{settings: scratchSettings(t)}}.handler())
+	r.attach("laptop", server{machine: scriptedMachine{settings: scratchSettings(t)}}.handler())
 	_, err := r.do(action.InviteNode{Name: "laptop"})
 	wantError(t, err, action.Conflict, "nodes revoke laptop")
 	other, err := join(t.Context(), r.code("other"))
@@ -185,7 +185,7 @@ func second[T any](_ T, err error) error { return err }
 func TestTheNodeEnforcesItsOwnRules(t *testing.T) {
 	r, settings := newRig(t), scratchSettings(t)
 	settings.NodeHost.BrowserProxy.AllowProfiles = []string{"work"}
-	r.attach("laptop", server{scriptedMachine{settings, func(_ context.Context, request action.Request, _ *files.Folder) (action.Reply, error) {
+	r.attach("laptop", server{machine: scriptedMachine{settings, func(_ context.Context, request action.Request, _ *files.Folder) (action.Reply, error) {
 		if request.Spec().Name != "profiles" && request.Profile != "work" || request.Spec().OperatorOnly {
 			t.Errorf("the node ran %+v", request)
 		}
@@ -207,7 +207,7 @@ func TestTheNodeEnforcesItsOwnRules(t *testing.T) {
 func TestCancellationAndLossReachTheOtherEnd(t *testing.T) {
 	r := newRig(t)
 	began, ended := make(chan struct{}), make(chan struct{})
-	conn := r.attach("laptop", server{scriptedMachine{scratchSettings(t), func(ctx context.Context, _ action.Request, _ *files.Folder) (action.Reply, error) {
+	conn := r.attach("laptop", server{machine: scriptedMachine{scratchSettings(t), func(ctx context.Context, _ action.Request, _ *files.Folder) (action.Reply, error) {
 		began <- struct{}{}
 		<-ctx.Done()
 		ended <- struct{}{}
@@ -230,7 +230,7 @@ func TestCancellationAndLossReachTheOtherEnd(t *testing.T) {
 // faultyNode answers every call with a head, and then with files of these names.
 func faultyNode(t testing.TB, head string, size int64, names ...string) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle(offerPath, server{scriptedMachine{settings: scratchSettings(t)}}.handler())
+	mux.Handle(offerPath, server{machine: scriptedMachine{settings: scratchSettings(t)}}.handler())
 	mux.HandleFunc(callPath, func(w http.ResponseWriter, _ *http.Request) {
 		archive := tar.NewWriter(w)
 		_ = writeEntry(archive, "head", int64(len(head)), strings.NewReader(head))

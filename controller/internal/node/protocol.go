@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/audit"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 )
 
@@ -99,6 +100,8 @@ type callHead struct {
 	Confirms    bool  `json:"confirms,omitempty"`
 	// Parcel is what the call needs of the gateway's stored logins and states.
 	Parcel *vault.Parcel `json:"parcel,omitempty"`
+	// Permissions are the caller's. With any, Action begins with limitedPrefix.
+	Permissions *action.Permissions `json:"permissions,omitempty"`
 }
 
 // answerHead starts an answer. Each path in Result is the position of one of the files that follow.
@@ -108,7 +111,8 @@ type answerHead struct {
 	// Receipt is to be sent back once the caller has the answer and its files.
 	Receipt string `json:"receipt,omitempty"`
 	// Back answers the call's Parcel.
-	Back vault.Receipt `json:"back,omitzero"`
+	Back  vault.Receipt `json:"back,omitzero"`
+	Facts audit.Facts   `json:"facts,omitzero"`
 }
 
 // writeStream sends files under their own names, unless it is given others.

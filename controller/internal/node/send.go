@@ -18,7 +18,9 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/audit"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/limits"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 )
@@ -78,6 +80,9 @@ func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error
 	}
 	if parcel := out.head.Parcel; parcel != nil {
 		parcel.Back = answer.Back
+	}
+	if facts := audit.FactsOf(ctx); facts != nil {
+		*facts = answer.Facts.Bounded()
 	}
 	if answer.Error != nil {
 		l.confirm(ctx, answer.Receipt)
@@ -151,6 +156,9 @@ func prepare(call *target.Call) (*outgoingCall, error) {
 	out.head = callHead{
 		ID: rand.Text(), Action: request.Spec().Name, Request: encoded, Uploads: len(out.uploads), MaxFileSize: call.Files.MaxSize(), Confirms: true,
 		Session: call.Caller.Session, Agent: call.Caller.Agent, Client: call.Caller.Client, Operator: call.Caller.Operator,
+	}
+	if out.head.Permissions = limits.Of(call.Caller).ForNode(); out.head.Permissions != nil {
+		out.head.Action = limitedPrefix + out.head.Action
 	}
 	return out, nil
 }
@@ -245,8 +253,8 @@ func store(content io.Reader, name string, download *action.DownloadedFile, fold
 		return folder.SaveDownload(saveAs, download.SuggestedFilename, content)
 	}
 	extension := path.Ext(name)
-	if !slices.Contains([]string{".png", ".jpg", ".jpeg", ".pdf", ".bin"}, extension) {
-		return files.Saved{}, fmt.Errorf("%w: its file is no picture, PDF or body of a response", errInvalidMessage)
+	if !slices.Contains([]string{".png", ".jpg", ".jpeg", ".pdf", ".bin", ".zip"}, extension) {
+		return files.Saved{}, fmt.Errorf("%w: its file is no picture, PDF, trace or body of a response", errInvalidMessage)
 	}
 	return folder.SaveMedia(extension[1:], content)
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/audit"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
@@ -42,12 +44,14 @@ type Machine interface {
 // server is the node's end of a link. It checks each call against the node's own settings, whatever the gateway allows.
 type server struct {
 	machine Machine
+	desk    *approvals.Desk
 }
 
 func (s server) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+offerPath, s.serveOffer)
 	mux.HandleFunc("POST "+viewPath+"{profile}", s.serveTunnel)
+	routeQuestions(mux, s.desk)
 	open := &receipts{awaited: map[string]*receipt{}}
 	var cancels sync.Map // the context.CancelCauseFunc of each call under way, by its id
 	mux.HandleFunc("POST "+callPath, func(w http.ResponseWriter, r *http.Request) { s.serveCall(w, r, open, &cancels) })
@@ -85,7 +89,7 @@ func (s server) serveCall(w http.ResponseWriter, r *http.Request, open *receipts
 	if err != nil {
 		answer = answerHead{Error: action.AsError(err)}
 	}
-	answer.Back = call.parcel.Back
+	answer.Back, answer.Facts = call.parcel.Back, call.facts
 	var expected *receipt
 	if call.confirms && !call.incomplete && call.folder.AwaitsDelivery() {
 		expected = open.expect(call.folder)
@@ -108,6 +112,7 @@ type incomingCall struct {
 	produced []*os.File
 	confirms bool
 	parcel   vault.Parcel
+	facts    audit.Facts
 	// incomplete means that the answer lacks files that the action gave.
 	incomplete bool
 	// keepUploads is how long the browser may yet need the call's own copies. It has usually been given other copies.
@@ -133,6 +138,7 @@ func (s server) run(stream context.Context, call *incomingCall, body io.Reader, 
 	defer context.AfterFunc(stream, func() { cancel(target.ErrCutOff) })()
 	cancels.Store(head.ID, cancel)
 	defer cancels.Delete(head.ID)
+	head.Action = strings.TrimPrefix(head.Action, limitedPrefix)
 	if action.Lookup(head.Action) == nil {
 		return answerHead{}, action.Errorf(action.Unsupported, "the node runs release %s, which has no action %.40q; upgrade it", version.String(), head.Action)
 	}
@@ -148,7 +154,7 @@ func (s server) run(stream context.Context, call *incomingCall, body io.Reader, 
 	if err := permit(settings, request); err != nil {
 		return answerHead{}, err
 	}
-	caller := action.Caller{Session: head.Session, Agent: head.Agent, Client: target.GatewayClient + head.Client, Operator: head.Operator}
+	caller := action.Caller{Session: head.Session, Agent: head.Agent, Client: target.GatewayClient + head.Client, Operator: head.Operator, Permissions: head.Permissions}
 	call.folder = files.For(settings.Service.Files, action.Caller{Session: head.Session, Agent: "gateway:" + head.Agent}).Scratch(head.MaxFileSize)
 	call.confirms = head.Confirms
 	if positions, _ := request.Files(); len(positions) > 0 {
@@ -167,7 +173,7 @@ func (s server) run(stream context.Context, call *incomingCall, body io.Reader, 
 	if head.Parcel != nil {
 		call.parcel = *head.Parcel
 	}
-	result, err := s.machine.Do(vault.WithParcel(ctx, &call.parcel), caller, request, call.folder)
+	result, err := s.machine.Do(audit.WithFacts(vault.WithParcel(ctx, &call.parcel), &call.facts), caller, request, call.folder)
 	if err != nil {
 		return answerHead{}, err
 	}

@@ -105,7 +105,9 @@ func newInstance(env target.Env, workers *workers, e engine.Engine, c engine.Con
 	refusals := &pageRefusals{inst: inst}
 	inst.page = browser.New(browser.Options{
 		Handlers:     actions.Handlers,
-		Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, OpensNoApplications: true},
+		Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, HoldsWrites: true, OpensNoApplications: true},
+		Gate:         inst.admin,
+		Desk:         env.Desk,
 		Dial:         inst.dialBrowser,
 		Store:        &pageStore{inst: inst},
 		Settings:     env.Settings,

@@ -102,6 +102,10 @@ func CallerQuery(caller action.Caller) url.Values {
 	if caller.Sandboxed {
 		query.Set("sandboxed", "true")
 	}
+	if caller.Permissions != nil {
+		encoded, _ := json.Marshal(caller.Permissions) // It is plain data.
+		query.Set("permissions", string(encoded))
+	}
 	if !caller.Operator {
 		query.Set("operator", "false")
 	}
@@ -143,6 +147,22 @@ func TakeCaller(query url.Values, authenticated action.Caller) (action.Caller, e
 	}
 	caller.Sandboxed = caller.Sandboxed || sandboxed
 	caller.Operator = caller.Operator && operator && !sandboxed
+	return takePermissions(query, caller)
+}
+
+// takePermissions is strict, because a misspelt field would allow more than was meant.
+func takePermissions(query url.Values, caller action.Caller) (action.Caller, error) {
+	for _, text := range query["permissions"] {
+		var permissions action.Permissions
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.DisallowUnknownFields()
+		if err := cmp.Or(decoder.Decode(&permissions), permissions.Check()); err != nil {
+			return action.Caller{}, action.Errorf(action.InvalidRequest, "permissions must be a JSON object of permissions: %w", err)
+		}
+		caller = caller.Narrow(permissions)
+	}
+	query.Del("permissions")
+	caller.Operator = caller.Operator && caller.Permissions == nil
 	return caller, nil
 }
 

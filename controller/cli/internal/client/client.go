@@ -201,7 +201,7 @@ func (c *Client) SaveUpload(ctx context.Context, caller action.Caller, name stri
 
 // CreateToken makes a token for caller. With a lifetime of zero it never expires.
 func (c *Client) CreateToken(ctx context.Context, caller action.Caller, lifetime time.Duration) (tokens.CreateReply, error) {
-	body, err := json.Marshal(tokens.CreateRequest{Session: caller.Session, Agent: caller.Agent, Sandboxed: caller.Sandboxed, TTLSeconds: int64(lifetime.Seconds())})
+	body, err := json.Marshal(tokens.CreateRequest{Session: caller.Session, Agent: caller.Agent, Sandboxed: caller.Sandboxed, Permissions: caller.Permissions, TTLSeconds: int64(lifetime.Seconds())})
 	if err != nil {
 		return tokens.CreateReply{}, err
 	}

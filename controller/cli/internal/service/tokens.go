@@ -99,7 +99,7 @@ func decodeStrict(r *http.Request, into any, fields string) error {
 
 func (s *server) createToken(r *http.Request) (any, error) {
 	var request tokens.CreateRequest
-	if err := decodeStrict(r, &request, "session, agent, sandboxed and ttlSeconds"); err != nil {
+	if err := decodeStrict(r, &request, "session, agent, sandboxed, permissions and ttlSeconds"); err != nil {
 		return nil, err
 	}
 	if request.TTLSeconds < 0 || request.TTLSeconds > maxTokenSeconds {
@@ -109,7 +109,7 @@ func (s *server) createToken(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	caller := action.Caller{Session: cmp.Or(request.Session, action.MainSession), Agent: request.Agent, Sandboxed: request.Sandboxed}
+	caller := action.Caller{Session: cmp.Or(request.Session, action.MainSession), Agent: request.Agent, Sandboxed: request.Sandboxed, Permissions: request.Permissions}
 	usual, err := s.controller.Reach(caller)
 	if err != nil {
 		return nil, err
@@ -150,6 +150,8 @@ func describeReach(caller action.Caller, reach controller.Reach) (notes []string
 		notes = append(notes, fmt.Sprintf("It reaches the sandbox %q and its logins, which other agents share.", reach.Sandbox))
 	}
 	switch {
+	case reach.Host && reach.Narrowed:
+		notes = append(notes, "It reaches the profiles that its permissions name, with their logins.")
 	case reach.Host && caller.Sandboxed:
 		notes = append(notes, "It reaches every browser profile of the host and of each node too, with their logins, because allowHostControl is set.")
 	case reach.Host:

@@ -1,5 +1,7 @@
 package tokens
 
+import "github.com/sandboxbrowser/sandbox-browser/controller/action"
+
 // The bodies of the /tokens routes.
 
 // CreateRequest asks for a token.
@@ -8,6 +10,8 @@ type CreateRequest struct {
 	Agent      string `json:"agent"`
 	Sandboxed  bool   `json:"sandboxed"`
 	TTLSeconds int64  `json:"ttlSeconds"`
+	// Permissions narrow those of its agent.
+	Permissions *action.Permissions `json:"permissions,omitempty"`
 }
 
 // CreateReply holds a new token, which cannot be retrieved again.

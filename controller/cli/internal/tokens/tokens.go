@@ -25,6 +25,10 @@ import (
 
 const (
 	maxNameBytes = 256
+	// maxClaimBytes keeps a token within what a header may hold.
+	maxClaimBytes = 4 << 10
+	// limitedMark begins the claims of a token with permissions. A release that would not enforce those cannot read it.
+	limitedMark = "~"
 	// pbkdf2Iterations makes it slow for a token's holder to guess the secret behind it, which may be a password.
 	pbkdf2Iterations = 600_000
 	// An id is random bytes and a check of them, so that revoking a mistyped id fails even where it was not made.
@@ -88,10 +92,17 @@ func (a *Authority) Create(ctx context.Context, caller action.Caller, lifetime t
 	if err != nil {
 		return "", Info{}, err
 	}
+	if len(claims) > maxClaimBytes {
+		return "", Info{}, action.Errorf(action.InvalidRequest, "a token's names and permissions must fit %d bytes; give long lists to its agent in the settings", maxClaimBytes)
+	}
 	if err := a.records.add(ctx, info); err != nil {
 		return "", Info{}, err
 	}
-	return a.encode(base64.RawURLEncoding.EncodeToString(claims)), info, nil
+	encoded := base64.RawURLEncoding.EncodeToString(claims)
+	if caller.Permissions != nil {
+		encoded = limitedMark + encoded
+	}
+	return a.encode(encoded), info, nil
 }
 
 func (a *Authority) decode(token string) (Info, bool) {
@@ -101,7 +112,7 @@ func (a *Authority) decode(token string) (Info, bool) {
 		return Info{}, false
 	}
 	var info Info
-	data, err := base64.RawURLEncoding.DecodeString(claims)
+	data, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(claims, limitedMark))
 	if err != nil || json.Unmarshal(data, &info) != nil {
 		return Info{}, false
 	}

@@ -38,11 +38,14 @@ const api = {
   /** @param {string} name @param {string} args */
   call(name, args) {
     clearCallCaches();
+    let control;
     const answer = (/** @type {unknown} */ value) => JSON.stringify({
-      value, editors: editorsToLink.length ? { event: EDITOR_EVENT, ids: editorsToLink.splice(0) } : undefined,
+      value, control, editors: editorsToLink.length ? { event: EDITOR_EVENT, ids: editorsToLink.splice(0) } : undefined,
     });
     try {
-      const value = calls[name](...JSON.parse(args));
+      const parsed = JSON.parse(args);
+      control = controlOf(name, parsed);
+      const value = calls[name](...parsed);
       return value instanceof Promise ? value.then(answer, refusalOf) : answer(value);
     } catch (error) {
       return refusalOf(error);
