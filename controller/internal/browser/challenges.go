@@ -2,6 +2,7 @@ package browser
 
 import (
 	"context"
+	_ "embed"
 	"net/http"
 	"regexp"
 	"strings"
@@ -40,10 +41,10 @@ func (r settler) dismissHiddenPrompt(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, barrierTimeout)
 	defer cancel()
 	sentAt := time.Now()
-	if cdp.Run(ctx, a.session, cdpinput.DispatchKeyEvent, cdpinput.DispatchKeyEventParams{Type: "keyUp", Key: testKey, Code: testKey}) != nil || !r.barrier(ctx) {
+	if a.sendTestKey(ctx, "keyUp") != nil || !r.barrier(ctx) || read(r.browser, func() bool { return a.testKeyAt.After(sentAt) }) {
 		return
 	}
-	if read(r.browser, func() bool { return a.testKeyAt.After(sentAt) || a.suspectLocked() == nil }) {
+	if !a.surelyIgnoresKeys(ctx) || read(r.browser, a.suspectLocked) == nil {
 		return
 	}
 	r.browser.locked(func() {
@@ -56,6 +57,27 @@ func (r settler) dismissHiddenPrompt(ctx context.Context) {
 	if cdp.Run(ctx, a.session, cdppage.StopLoading, cdp.Empty{}) == nil {
 		_ = r.browser.await(ctx, func() bool { return a.inFlight[suspect.id] == nil })
 	}
+}
+
+func (a *attachment) sendTestKey(ctx context.Context, event cdpinput.DispatchKeyEventType) error {
+	return cdp.Run(ctx, a.session, cdpinput.DispatchKeyEvent, cdpinput.DispatchKeyEventParams{Type: event, Key: testKey, Code: testKey})
+}
+
+//go:embed script/keycount.js
+var keyCountScript string
+
+// surelyIgnoresKeys is a second test that a page cannot spoil, as it can by removing our listener. A mistake would
+// stop a request that the page needs.
+func (a *attachment) surelyIgnoresKeys(ctx context.Context) bool {
+	count := func() (keys int) {
+		answer, err := a.evaluateIsolated(ctx, a.session, a.mainFrameID(), keyCountScript)
+		if err != nil || answer.Result == nil || cdp.Decode(answer.Result.Value, &keys) != nil {
+			return -1
+		}
+		return keys
+	}
+	before := count()
+	return before >= 0 && a.sendTestKey(ctx, "rawKeyDown") == nil && a.sendTestKey(ctx, "keyUp") == nil && count() == before
 }
 
 // suspectLocked is the latest request that may be waiting for a person's answer.

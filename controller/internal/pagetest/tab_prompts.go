@@ -68,6 +68,22 @@ func init() {
 		mustEqual(t, "address", only(t, "prompt", reply.Prompts).Message, b.Site.Main+"/plain.html?second")
 	})
 
+	registerPage("a slow request is never taken for a prompt", func(t *testing.T, b *Browser) {
+		for _, setUp := range []string{
+			"document.open(), document.write('<p>Rewritten'), document.close()",
+			"document.querySelector('iframe').focus()",
+			"document.querySelector('select').focus(), document.querySelector('select').showPicker()",
+		} {
+			slow, release := heldRoute(b.Site)
+			tab := b.OpenHTML(t, `<p>Text</p><iframe sandbox srcdoc=inert></iframe><select><option>a<option>b</select>`)
+			tab.Do(t, clickOn("p"))
+			reply := tab.Act(t, action.Evaluate{Fn: setUp + "; void (window.answered = fetch('" + slow + "').then(answer => answer.status))"})
+			close(release)
+			mustEqual(t, "prompts after "+setUp, len(reply.Prompts), 0)
+			tab.Expect(t, "answered", "200")
+		}
+	})
+
 	registerPage("a frame or a fetch that asks for authentication leaves the tab usable", func(t *testing.T, b *Browser) {
 		private := b.Site.Handle(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="private"`)
