@@ -89,7 +89,10 @@ func TestTheBrowsersOwnPrompts(t *testing.T) {
 	t.Run("in a person's own tab only an action's prompts are taken", func(t *testing.T) {
 		d := pagetest.NewDirectAttached(t)
 		own := openAside(t, d, aside(t, d), d.Site.Main+d.Site.Page(askingPage))
-		pagetest.AwaitPrompt(t, own, clickToAsk(t, own, "navigator.credentials.create({publicKey: {}})"), "passkey")
+		own.Do(t, action.Wait{Text: "Ask"})
+		if asked := clickToAsk(t, own, "navigator.credentials.create({publicKey: {}})"); len(asked.Prompts) != 1 {
+			t.Fatalf("reported %+v; the page got %s from %s", asked.Prompts, own.Eval(t, "outcome"), own.Eval(t, "String(navigator.credentials.create)"))
+		}
 		own.Eval(t, askLater)
 		own.Do(t, action.Wait{TimeMs: 1200})
 		d.Open(t, "/plain.html").Eval(t, "localStorage.go = 1")

@@ -32,6 +32,7 @@ function noteMutations(records) {
   for (const record of records) {
     if (!tracked) return;
     const target = /** @type {any} */ (record.target);
+    if (holderOf(target) instanceof HTMLTitleElement) continue;
     if (record.type === 'attributes') {
       const now = attr(target, record.attributeName);
       if (record.attributeName === 'style' ? withoutPaint(now) !== withoutPaint(record.oldValue) : now !== record.oldValue) tracked = null;
@@ -89,7 +90,7 @@ const isClickedWhole = (el) => listening.has(el) || is(el, '[onclick], [tabindex
 
 /** The least part of the page around el whose lines do not depend on their neighbours. Null if there is none. @param {any} el */
 function regionOf(el) {
-  if (typeOf(el) !== ELEMENT || !el.isConnected) return null;
+  if (typeOf(el) !== ELEMENT || !document.body || !contains(document.body, el)) return null;
   let region = null;
   for (let up = el; up && up !== document.body; up = parentOf(up)) {
     const role = roleOf(up);
@@ -97,7 +98,7 @@ function regionOf(el) {
     if (is(up, 'label, select, style, svg, [contenteditable], [aria-hidden=true]') || (!native && isClickedWhole(up))) return null;
     if (native || WHOLE_ROLES.has(role) || (!region && /^(block|flex|grid)$/.test(getComputedStyle(up).display))) region = up;
   }
-  return region && !editorAround(el) && !(el.id && document.querySelector(`[aria-labelledby~="${CSS.escape(el.id)}"]`)) ? region : null;
+  return region && !editorAround(el) && !region.querySelector(DIALOGS) && !(el.id && document.querySelector(`[aria-labelledby~="${CSS.escape(el.id)}"]`)) ? region : null;
 }
 
 /** Gives the lines that replace some of the controller's, in turn, or null if only trackAll can tell. @param {number} age */
