@@ -155,7 +155,7 @@ func TestMistakesNameTheirFix(t *testing.T) {
 		"dialog":                            "--accept or --dismiss",
 		"fill --fields [{":                  "--fields is not valid JSON",
 		`fill --fields [{"value":1}]`:       "fields[0].ref is required",
-		"trace start --sources":             "not offered",
+		"system-profiles":                   "not offered",
 		"snapshot --url http://127.0.0.1:9": "open or navigate",
 		"screenshot page.png":               "--out FILE",
 		"fill e3 hello":                     "type REF TEXT",

@@ -106,7 +106,7 @@ func TestFailuresHaveTheContractsStatusAndCode(t *testing.T) {
 		{"GET /tabs?target=moon", "", "", 400, "", "target must be one of: sandbox, host, node"},
 		{"POST /files", "bytes", "", 400, "", "name"},
 		{"GET /nowhere", "", "", 404, "", "/openapi.json"},
-		{"POST /trace/start", "", "", 501, "", "not offered"},
+		{"POST /screencast", "", "", 501, "", "not offered"},
 		{"POST /screencast", "", "", 501, "", "not offered"},
 		{"POST /profiles/import", "", "", 501, "", "not offered"},
 		{"GET /system-profiles", "", "", 501, "", "not offered"},

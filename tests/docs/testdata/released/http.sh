@@ -30,7 +30,7 @@ want '"results":\[\{"ok":false' call POST /act '{"kind": "batch", "actions": [{"
 want 'Example Domain' call POST /actions/text '{}'
 want '"ok":true' call POST /cookies/set '{"cookie": {"name": "flavour", "value": "mint", "url": "'"$SITE"'"}}'
 want '"value":"mint"' call GET /cookies
-want 'status 501' call POST /trace/start '{}'
+want 'status 501' call POST /screencast '{}'
 
 want '"name": ?"browser"' call GET /tool
 want 'UNTRUSTED PAGE CONTENT' call POST /tool '{"action": "snapshot"}'
