@@ -19,7 +19,9 @@ function isClickable(look, tag, inControl) {
  * @param {any} el @param {string} tag @param {boolean} block
  */
 function isDelegate(el, tag, block) {
-  if (el instanceof SVGElement) return (SVG_SHAPES.has(tag) || tag === 'text') && isDrawing(el.ownerSVGElement);
+  if (el instanceof SVGElement) {
+    return (tag === 'text' || (SVG_SHAPES.has(tag) && getComputedStyle(el).pointerEvents !== 'none')) && isDrawing(el.ownerSVGElement);
+  }
   if (el.firstElementChild) return (tag === 'li' || tag === 'td') && !el.querySelector('a, button, input, select, li, td');
   if (tag !== 'li' && tag !== 'td' && tag !== 'div' && tag !== 'span' && tag !== 'i' && tag !== 'img' && tag !== 'a') return false;
   if (el.textContent.trim()) return tag === 'li' || tag === 'td' || (isRepeated(el) && (block || !el.closest('pre, code')));

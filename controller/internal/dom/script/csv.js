@@ -7,14 +7,15 @@ const TABLES = 'table, [role=table], [role=grid], [role=treegrid]';
 function tablesIn(el) {
   clearCallCaches();
   const reader = new TextReader(MAX_CSV_CHARS, { as: 'cells' });
-  reader.read(el);
+  whileStill(() => reader.read(el));
   if (reader.finish().length > MAX_CSV_CHARS) throw new Refusal('failed', `has more than ${MAX_CSV_CHARS} characters`);
   const isData = (/** @type {Table} */ table) => table.rows.some((row) => row.cells.size) && declaredRole(table.el) !== 'none';
   const all = reader.tables.filter(isData);
   // A table that only holds others lays the page out.
   const tables = all.some((table) => table.el === el) ? all.filter((table) => table.el === el)
     : all.filter((table) => !all.some((inner) => inner !== table && contains(table.el, inner.el)));
-  for (const table of tables) table.rows = table.rows.filter((row) => row.cells.size && lookAt(row.el).sight !== UNSEEN && rectOf(row.el).height !== 0);
+  const isDrawnRow = (/** @type {Row} */ row) => row.cells.size > 0 && [...row.cells.values()].some((cell) => cell.text || rectOf(row.el).height > 1);
+  for (const table of tables) table.rows = table.rows.filter(isDrawnRow);
   const isHead = (/** @type {Table} */ table) => table.rows.every((row) => [...row.cells.values()].every((cell) => cell.heading));
   if (tables.length === 2 && isHead(tables[0])) tables[1].rows.unshift(...tables.shift().rows);
   return tables;

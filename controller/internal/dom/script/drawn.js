@@ -135,6 +135,8 @@ function place(look, tag) {
     }
   }
   sight ??= sightWithin(el, rect, look.clip);
+  // What is parked this far off is not the next slide.
+  if (sight === AWAY && lifted && (parseFloat(style.left) <= -999 || parseFloat(style.top) <= -999)) sight = UNSEEN;
   const flattened = (!rect.width && el.offsetWidth > 0) || (!rect.height && el.offsetHeight > 0);
   if ((flattened || isCutAway(style, lifted)) && !isAppearing(el)) look.veil = UNSEEN;
   if (!REPLACED_TAGS.has(tag) && style.overflow !== 'visible' && !look.display.startsWith('table-row')) {
@@ -176,7 +178,7 @@ function sightWithin(el, rect, clip) {
   const before = (rect.right <= clip.left && rect.left < clip.left && rect.left + el.scrollWidth <= clip.left + 1) ||
     (rect.bottom <= clip.top && rect.top < clip.top && rect.top + el.scrollHeight <= clip.top + 1);
   const after = (rect.left >= clip.right && rect.width > 0) || (rect.top >= clip.bottom && rect.height > 0);
-  return !before && !after ? DRAWN : rect.left < -5000 && rect.right < clip.left - 5000 ? UNSEEN : clip.outside;
+  return !before && !after ? DRAWN : clip.outside;
 }
 
 /** Whether clip or clip-path leaves nothing. @param {CSSStyleDeclaration} style */
@@ -224,8 +226,29 @@ function isStruck(look) {
 /** The look of what holds el. Null if that is not rendered. @param {any} el @returns {Look | null} */
 function lookAround(el) {
   const ancestors = [];
-  for (let up = parentOf(el); up; up = parentOf(up)) ancestors.push(up);
-  return ancestors.reduceRight((outer, up) => outer && lookOf(up, tagOf(up), outer), new Look(null, null));
+  let up = parentOf(el);
+  for (; up && !knownLooks?.has(up); up = parentOf(up)) ancestors.push(up);
+  let look = up ? knownLooks.get(up) : new Look(null, null);
+  for (const ancestor of ancestors.reverse()) {
+    look &&= lookOf(ancestor, tagOf(ancestor), look);
+    knownLooks?.set(ancestor, look);
+  }
+  return look;
+}
+
+/** The looks of ancestors, while whileStill runs. @type {Map<Element, Look | null> | null} */
+let knownLooks = null;
+
+/** Runs a reading of many elements, during which the page cannot change. @template T @param {() => T} read */
+function whileStill(read) {
+  knownLooks = new Map();
+  try {
+    return read();
+  } finally {
+    ordinals.clear();
+    displacedCells.clear();
+    survey = counting = knownLooks = null;
+  }
 }
 
 /** @param {any} el */

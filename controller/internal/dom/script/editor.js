@@ -10,7 +10,7 @@
 
 /** @type {EditorKind[]} */
 const EDITOR_KINDS = [
-  { root: '.monaco-editor[data-uri]', input: '.inputarea, .native-edit-context', lines: '.view-lines', trim: '.margin, .view-overlays, .minimap, .scrollbar, .ime-text-area, .sticky-widget' },
+  { root: '.monaco-editor[data-uri]', input: '.inputarea, .native-edit-context', lines: '.view-lines', trim: '.margin, .view-overlays, .minimap, .decorationsOverviewRuler, .scrollbar, .ime-text-area, .sticky-widget' },
   { root: '.cm-editor', input: '.cm-content', lines: '.cm-content', trim: '.cm-gutters, .cm-layer' },
   { root: '.CodeMirror', input: '.CodeMirror > div > textarea, .CodeMirror-code', lines: '.CodeMirror-code', trim: '.CodeMirror-gutters, .CodeMirror-vscrollbar, .CodeMirror-hscrollbar' },
   { root: '.ace_editor', input: '.ace_text-input', lines: '.ace_text-layer', trim: '.ace_gutter, .ace_scrollbar' },

@@ -7,7 +7,7 @@ const RUN_KEPT = 10;
 /** The part of a lean snapshot that main content which does not fit may take. The rest of the page has what is left. */
 const MAIN_SHARE = 0.8;
 /** With more controls than this, a landmark is folded. */
-const FOLDED_PAST = new Map([['navigation', 12], ['toolbar', 12], ['contentinfo', 3]]);
+const FOLDED_PAST = new Map([['navigation', 12], ['toolbar', 12], ['contentinfo', 2]]);
 const LISTED_CONTROLS = 'a[href], button, summary, [role=button], [role=link], [role=menuitem], [role=tab], [role=treeitem]';
 /** A fold leaves these out of it. */
 const NEVER_FOLDED = 'textarea, select, input:not([type=checkbox], [type=radio], [type=hidden], [type=button], [type=submit]), :focus, :checked, ' +
@@ -68,6 +68,9 @@ function foldRuns(parent, children) {
   return folded;
 }
 
+/** @param {Item} item */
+const isFooter = (item) => item.role === 'group' && tagOf(item.source) === 'footer';
+
 /**
  * @param {any} el @param {string} role @param {any} active The element that has the focus.
  * @returns {{fold?: Item, kept?: Element[]}} The line that stands for a landmark, and the controls to list all the same.
@@ -78,7 +81,8 @@ function foldedLandmark(el, role, active) {
   const shown = (/** @type {string} */ selector) => [...el.querySelectorAll(selector)]
     .filter((each) => each.checkVisibility({ opacityProperty: true, visibilityProperty: true }));
   const controls = shown(LISTED_CONTROLS);
-  if (controls.length <= most) return {};
+  // The footer of an application is a bar of states and buttons.
+  if (controls.length <= most || (role === 'contentinfo' && !controls.some((control) => tagOf(control) === 'a'))) return {};
   const kept = outermostLast(shown(`${NEVER_FOLDED}, [type=submit]`).slice(0, 6));
   const names = new Set();
   let room = role === 'contentinfo' ? 60 : 200;

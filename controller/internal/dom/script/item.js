@@ -18,6 +18,10 @@ class Item {
   control = false;
   /** Only an ancestor's handler suggests so. */
   implied = false;
+  /** The cursor is a pointer over it. */
+  pointer = false;
+  /** It is text that goes on from the line before it. */
+  inline = false;
   /** It tells something by its look alone. */
   figure = false;
   /** The element that lists it, when the walk does not enter that element. @type {any} */ owner;
@@ -173,8 +177,8 @@ function absorbParts(item) {
     if (CONTROL_ROLES.has(part.role) && !(repeats && part.role === item.role)) return [part];
     const { left, right, top, bottom } = rectOf(part.source);
     if (!repeats && !(left <= x && x <= right && top <= y && y <= bottom && (part.name || item.name || !part.children.length))) return [part];
-    const words = part.name && !item.name.includes(part.name) && !item.value.includes(part.name) ? [textItem(part.source, part.name)] : [];
-    return [...words, ...absorb(part.children)];
+    const words = part.name && part.ownName === '' && !item.name.includes(part.name) && !item.value.includes(part.name) ? [textItem(part.source, part.name)] : [];
+    return [...words, ...absorb(part.children).filter((child) => !child.text || !item.name.includes(child.text))];
   });
   item.children = absorb(item.children);
 }

@@ -25,7 +25,10 @@ const TAIL_CHARS = 600;
 let heldSources = [];
 
 /** @param {WalkOptions} options */
-function snapshot(options) {
+const snapshot = (options) => whileStill(() => listLines(options));
+
+/** @param {WalkOptions} options */
+function listLines(options) {
   const walk = new Walk(options);
   const outline = walk.outline();
   /** @type {Line[]} */ const lines = [];

@@ -150,7 +150,7 @@ function hintOf(el, role) {
     const group = parentOf(el);
     const clues = [el, ...(tagOf(group) === 'g' && group.childElementCount <= 2 ? [group] : [])]
       .flatMap((each) => (attr(each, 'class') ? markupClues(each).slice(-1) : []));
-    const telling = [...new Set(clues)].filter((clue) => !clues.some((other) => other !== clue && other.includes(clue)));
+    const telling = tellingClues(clues);
     return shorten([tag, ...(telling.length && colour.includes('(') ? [] : [colour]), ...telling].join(' '), MAX_HINT);
   }
   const ticked = role === 'checkbox' || role === 'radio' || role === 'switch';
@@ -160,11 +160,24 @@ function hintOf(el, role) {
     return shorten(beside.toLowerCase().includes(key.toLowerCase()) ? beside : beside ? `${beside} (${key})` : key, MAX_HINT);
   }
   const icon = el.querySelector('img, use, [class]');
-  const clues = new Set([...markupClues(el), ...(icon ? markupClues(icon) : [])]);
-  if (role === 'link' && !clues.size) clues.add(attr(el, 'href') || '');
+  const clues = tellingClues([...markupClues(el), ...(icon ? markupClues(icon) : [])]);
+  if (role === 'link' && !clues.length) clues.push(attr(el, 'href') || '');
   const colour = el.style?.backgroundColor ? colourName(getComputedStyle(el).backgroundColor) : '';
   const place = el.style?.left.endsWith('%') ? `at ${Math.round(parseFloat(el.style.left))}%` : '';
   return shorten(collapseSpaces([colour, ...clues, place].join(' ')), MAX_HINT);
+}
+
+const ICON_CLASS = /^(fa|octicon|bi|icons?|glyphicon|mdi|anticon|lucide|codicon|ti|ri|pi)-(?!solid|regular|light|fw|lg|sm|only|button)/;
+const STYLE_CLASS = /^(ui|icon|svg|btn|button|fa[bsr]?|item|small|tiny|mini|large|compact|basic|top|right|left|bottom|flex|block)$/;
+
+/** The two clues that say most, or an icon's name alone, with the element's id if it is short. @param {string[]} all */
+function tellingClues(all) {
+  const clues = [...new Set(all)].filter((clue) => !all.some((other) => other !== clue && other.includes(clue)));
+  const icon = clues.find((clue) => ICON_CLASS.test(clue));
+  const particular = clues.filter((clue) => !STYLE_CLASS.test(clue) && clue !== icon);
+  if (icon) return [...particular.slice(0, 1).filter((clue) => clue.length <= 20), icon];
+  const left = particular.length ? particular : clues;
+  return left.length > 2 ? [left[0], left.at(-1)] : left;
 }
 
 /** @param {Element} el */

@@ -18,7 +18,9 @@ const secretFields = new WeakSet();
 function isSecret(el) {
   if (!(el instanceof HTMLInputElement || el instanceof HTMLTextAreaElement)) return false;
   if (secretFields.has(el)) return true;
-  const secret = el.type === 'password' || /-password\b/.test(attr(el, 'autocomplete') || '') ||
+  const secret = el.type === 'password' ||
+    // A combobox says new-password only to keep the browser's own suggestions away.
+    (/-password\b/.test(attr(el, 'autocomplete') || '') && attr(el, 'role') !== 'combobox') ||
     (el.type === 'text' && /^(.*[^a-z])?passw(or)?d$/i.test(attr(el, 'name') || attr(el, 'id') || '')) ||
     !['none', ''].includes(getComputedStyle(el).getPropertyValue('-webkit-text-security'));
   if (secret) secretFields.add(el);

@@ -1,12 +1,15 @@
 // Says what an outline says in fewer lines, for a model, which pays for each character.
 
-/** Unnamed, these only wrap their content. */
-const WRAPPER_ROLES = words('article banner blockquote caption complementary contentinfo definition figure form generic group list main ' +
-  'navigation paragraph region rowgroup search separator tabpanel term toolbar');
+/** These only wrap their content, whatever their name. */
+const FRAMING_ROLES = words('banner code complementary contentinfo feed main menubar rowgroup search tablist tabpanel toolbar');
+/** These do so unless they have a name, and several lines for it to group. */
+const WRAPPER_ROLES = words('article blockquote caption definition figure form generic group heading img list navigation paragraph region separator term');
 /** These keep their ref, as does whatever can be operated. */
 const TERSE_REF_ROLES = words('iframe canvas video audio dialog alertdialog table grid treegrid');
 /** An icon with such a hint does something other than what it stands in. */
-const OWN_ACTION = /close|remove|delete|clear|toggle|expand|collapse|arrow|caret|chevron|check|menu|more|edit/i;
+const OWN_ACTION = /close|remove|delete|clear|toggle|expand|collapse|arrow|caret|chevron|check|menu|more|edit|trash|plus|add|star|like|send|play|next|prev/i;
+/** Those with these hints only frame the content. */
+const TRIM_HINT = /hint="[^"]*(separator|scrollbar|splitter|resiz|fade|shade)/i;
 const MAX_JOINED_TEXT = 300;
 const MAX_INLINE_OPTIONS = 12;
 /** More wordless shapes in a row than this are a picture. */
@@ -22,41 +25,76 @@ function tersely(items, folds, joins) {
 /** @param {Item} item @param {boolean} folds @returns {Item[]} */
 function terseItem(item, folds, joins = true) {
   if (item.role === 'text' || item.opens) return [item];
-  item.states = item.states.replace(/ \[level=\d+\]/, '');
-  item.ref = item.ref && (item.control || TERSE_REF_ROLES.has(item.role) || (item.figure && item.role !== 'img'));
-  item.ref ||= TERSE_REF_ROLES.has(item.role);
+  if (item.states.includes('[invisible]') && item.role === 'link' && /^#\w/.test(attr(item.source, 'href')) && !/^(?!skip|jump)\p{L}/iu.test(item.name)) {
+    return []; // A heading's anchor, or a skip link.
+  }
+  item.states = item.states.replace(/ \[level=\d+\]| \[hint="text [^"]*"\]/, '');
+  item.ref = TERSE_REF_ROLES.has(item.role) || (item.ref && (item.control || (item.figure && item.role !== 'img')));
   if (item.role === 'row') return terseRow(item, folds);
   if (item.role === 'combobox' && tagOf(item.source) === 'select') return [inlineOptions(item, folds)];
-  if (item.control && item.name) {
-    const name = item.name.toLowerCase();
-    item.children = item.children.filter((child) => child.control || (child.text ? /[\p{L}\p{N}]/u.test(child.text) && !name.includes(child.text.toLowerCase()) : child.role !== 'img'));
+  const guessed = !CONTROL_ROLES.has(item.role) && !TERSE_REF_ROLES.has(item.role) && !item.states.includes('[scroll=');
+  const plain = item.children.length === 1 && item.children[0].role === 'text';
+  if (guessed && !item.pointer && !item.states && plain && item.name && /^(generic|time)$/.test(item.role) &&
+    (tagOf(item.source).includes('time') || getComputedStyle(item.source).display === 'inline')) {
+    // Words with a tooltip are words.
+    return [Object.assign(item.children[0], { inline: true })];
   }
+  if (guessed && item.control && !item.name && !item.children.length && !(item.source instanceof SVGElement) && TRIM_HINT.test(item.states)) return [];
+  if (guessed && item.control && item.name.length > MAX_HINT && item.name === collapseSpaces(attr(item.source, 'title') ?? '') && item.children.length) {
+    item.ownName ??= item.name;
+    item.name = ''; // A long tooltip says less than what is drawn.
+  }
+  if (item.control && item.name) item.children = item.children.filter((child) => addsTo(item.name, child));
   const children = (item.children = tersely(item.children, folds, joins || WHOLE_ROLES.has(item.role) || (item.control && !item.states.includes('[scroll='))));
-  if (item.control) return [asOneControl(item)];
-  if (item.role === 'img' && !item.name && !children.length) return [];
+  if (item.control && !(guessed && onlyHolds(item))) return [guessed ? asOneControl(item) : item];
+  if (item.control) Object.assign(item, { ref: false, control: false, states: item.states.replace(/ \[(box|scroll)=.*?\]/, '') });
+
+  const [only] = children.length === 1 ? children : [];
   // A heading that is one link says so once.
-  if (item.role === 'heading' && children.length === 1 && children[0].name === item.name) return children;
-  const wraps = item.role === 'main' || (!item.name && !item.states && (WRAPPER_ROLES.has(item.role) ||
-    // Lines that belong together keep what groups them.
-    (item.role === 'listitem' && (children.length < 2 || !children.some((child) => child.control)))));
+  if (item.role === 'heading' && only?.name === item.name) return children;
+  if (item.role === 'listitem' && only?.control && !item.name && !item.ref) {
+    only.states += only.states.includes(item.states) ? '' : item.states;
+    return children;
+  }
+  const groups = !!item.name && (children.length > 1 || !/^(form|group|navigation|region|list)$/.test(item.role));
+  // Lines that belong together keep what groups them.
+  const wraps = FRAMING_ROLES.has(item.role) || (!item.states.replace(' [active]', '') && (WRAPPER_ROLES.has(item.role) ? !groups
+    : item.role === 'listitem' && !item.name && !children.some((child) => child.control)));
   return wraps && !item.ref ? children : [item];
+}
+
+/** Whether a part of a named control says something that the name does not. @param {string} name @param {Item} part */
+function addsTo(name, part) {
+  if (part.text) return part.control || (/[\p{L}\p{N}]/u.test(part.text) && !name.toLowerCase().includes(part.text.toLowerCase()));
+  return part.role !== 'img' || (part.control && !part.implied);
+}
+
+/** Whether something that listens for the mouse does so only for the controls in it. @param {Item} item */
+function onlyHolds({ source, name, role, states, children, pointer }) {
+  if (!children.some((child) => child.control || child.opens || child.children.length) || attr(source, 'draggable') === 'true' || tagOf(source) === 'svg') return false;
+  if (source instanceof SVGElement) return !name && !children.some((child) => tagOf(child.source) === 'text' && children.length < 12);
+  if (!pointer && (FRAMING_ROLES.has(role) || (WRAPPER_ROLES.has(role) && rectOf(source).height > 160 && !states.includes('[class=')))) return true;
+  return !name && !states && role === 'generic' && children.every((child) => CONTROL_ROLES.has(child.role) || (!pointer && !child.implied && !child.text));
 }
 
 /** An entry that is clicked as a whole is one line, though its label and its icons may each take the click. @param {Item} item */
 function asOneControl(item) {
-  if (CONTROL_ROLES.has(item.role) || item.source instanceof SVGElement || item.states.includes('[scroll=')) return item;
-  const parts = item.children;
-  const worded = parts.filter((part) => part.name || part.text || part.children.length);
-  const isPart = (/** @type {Item} */ part) => !part.children.length && (!part.control || (part.role === 'generic' && (part.name || !OWN_ACTION.test(part.states))));
-  if (worded.length > 1 || !parts.length || !parts.every(isPart) || rectOf(item.source).height > 120) return item;
-  const words = worded[0]?.name || worded[0]?.text || '';
-  if (!worded.length) return parts.length === 1 && !item.name && parts[0].control ? parts[0] : item.name ? Object.assign(item, { children: [] }) : item;
-  if (words.length > MAX_NAME || (item.name && !item.name.includes(words))) return item;
+  const isIcon = (/** @type {Item} */ part) => !part.name && !part.text && !part.children.length;
+  const worded = item.children.filter((part) => !isIcon(part));
+  const label = worded.length === 1 && !worded[0].children.length && (worded[0].text || worded[0].role === 'generic') ? worded[0] : null;
+  const words = (label?.name || label?.text || '').replaceAll(' · ', ' ');
+  const drawing = item.source instanceof SVGElement;
+  if ((!label && (worded.length || !item.name)) || words.length > MAX_NAME || (item.name && !item.name.includes(words)) || rectOf(item.source).height > 120) {
+    return item.children.length === 1 && !worded.length && !item.name && item.children[0].control && !drawing ? item.children[0] : item;
+  }
   // A label at one end of a wide entry is where a click is sure to count.
-  if (worded[0].control && !worded[0].implied && !item.name && !item.states && parts.length === 1) return worded[0];
+  if (label?.control && !label.implied && !item.name && !item.states && item.children.length === 1) return label;
   item.ownName ??= null;
   item.name ||= words;
-  item.children = [];
+  // The ports of a diagram's node are small shapes with handlers of their own.
+  const standsApart = (/** @type {Item} */ part) => (drawing ? !part.implied && rectOf(part.source).width < rectOf(item.source).width / 2
+    : CONTROL_ROLES.has(part.role) || OWN_ACTION.test(part.states));
+  item.children = item.children.filter((part) => part !== label && part.control && standsApart(part));
   return item;
 }
 
@@ -120,8 +158,10 @@ function joinTexts(items) {
   /** @type {Item[]} */ const joined = [];
   for (const item of items) {
     const last = joined.at(-1);
-    if (joins(last) && joins(item) && last.states === item.states && last.text.length + item.text.length <= MAX_JOINED_TEXT) last.text += ' · ' + item.text;
-    else joined.push(item);
+    if (joins(last) && joins(item) && last.states === item.states && last.text.length + item.text.length <= MAX_JOINED_TEXT) {
+      last.text += (last.inline || item.inline ? ' ' : ' · ') + item.text;
+      last.inline = item.inline;
+    } else joined.push(item);
   }
   return joined;
 }

@@ -232,11 +232,11 @@ class TextReader {
 /** The words on a button that is an input. @param {HTMLInputElement} input */
 const givenLabel = (input) => attr(input, 'value') ?? BUTTON_DEFAULTS.get(input.type) ?? '';
 
-/**
- * @param {{root?: number, max: number, as: Reading['as'], main?: boolean}} options
- * @returns {{text: string, candidates?: number}}
- */
-function pageText({ root: rootId, max, as, main }) {
+/** @param {{root?: number, max: number, as: Reading['as'], main?: boolean}} options */
+const pageText = (options) => whileStill(() => readPage(options));
+
+/** @param {Parameters<typeof pageText>[0]} options @returns {{text: string, candidates?: number}} */
+function readPage({ root: rootId, max, as, main }) {
   const root = rootId ? elementOf({ id: rootId, loose: true }) : document.body || document.documentElement;
   if (!root) return { text: '' };
   const code = rootId ? editorText(root) : null;

@@ -224,6 +224,7 @@ class Walk {
     const item = new Item(el, role === 'none' ? 'generic' : role);
     item.control = control;
     item.implied = implied && !clickable;
+    item.pointer = look.pointer;
     item.figure = figure || (tag === 'img' && !outer.inControl && !decoration && el.width >= 24 && el.height >= 24);
     if (this.folds && this.foldLandmark(item)) return;
     const before = this.cost;
@@ -338,7 +339,7 @@ class Walk {
 
   /** Lists a long navigation, toolbar or footer as one line, with only its fields and its current item. @param {Item} item */
   foldLandmark(item) {
-    const { fold, kept } = foldedLandmark(item.source, item.role, this.active);
+    const { fold, kept } = foldedLandmark(item.source, isFooter(item) ? 'contentinfo' : item.role, this.active);
     if (!fold) return false;
     const { items } = this;
     const inside = [];
@@ -382,8 +383,14 @@ class Walk {
 }
 
 /** Whether a transparent control takes the mouse, as those of a row do that appear under it. @param {Look} look @param {Scope} scope */
-const showsOnHover = (look, scope) => look.transparent && !look.clip.always && !scope.ariaHidden && !scope.inert &&
-  getComputedStyle(look.el).pointerEvents !== 'none' && sightWithin(look.el, rectOf(look.el), look.clip) === DRAWN;
+function showsOnHover(look, scope) {
+  const { el, clip } = look;
+  if (!look.transparent || scope.ariaHidden || scope.inert || getComputedStyle(el).pointerEvents === 'none') return false;
+  const box = rectOf(el);
+  // A field that nothing can reach is a trap for password managers and for robots.
+  if (is(el, 'input, textarea') && onScreen(el) && hitAt({ x: box.x + box.width / 2, y: box.y + box.height / 2 }) !== el) return false;
+  return box.width > 1 && box.height > 1 && sightWithin(el, box, clip) === DRAWN;
+}
 
 /** The words for screen readers that are all the text beside an icon, or ''. @param {any} el */
 function captionOfIcon(el) {
@@ -396,8 +403,10 @@ function captionOfIcon(el) {
 /** Whether el draws an editor's text, which its input's line gives, or no content at all. @param {Element} el @param {EditorKind} kind */
 const isEditorTrim = (el, kind) => is(el, kind.trim) || (is(el, kind.lines) && !el.isContentEditable);
 
-/** @param {any} label */
-const namesItsControl = (label) => !attr(label.control, 'aria-label') && !attr(label.control, 'aria-labelledby') &&
-  label.textContent.length <= MAX_NAME && collapseSpaces(nameOf(label.control, roleOf(label.control))).includes(collapseSpaces(readText(label, MAX_NAME, {
-  as: 'text', skips: (el) => el === label.control,
-}).text));
+/** Whether the name of a label's control says all that the label draws. @param {any} label */
+function namesItsControl(label) {
+  const { control } = label;
+  if (attr(control, 'aria-label') || attr(control, 'aria-labelledby') || label.textContent.length > MAX_NAME) return false;
+  const drawn = readText(label, MAX_NAME, { as: 'text', skips: (el) => el === control }).text;
+  return !/~~|\^/.test(drawn) && withoutMarks(nameOf(control, roleOf(control))).includes(withoutMarks(drawn));
+}
