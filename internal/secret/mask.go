@@ -16,7 +16,7 @@ import (
 // Hidden takes a secret's place.
 const Hidden = "[hidden]"
 
-// Mask finds secrets in text: plain, percent-encoded, escaped for JSON or HTML, and in base64. A nil one finds none.
+// Mask finds secrets in text: plain, percent-encoded, escaped for JSON, HTML or Markdown, and in base64. A nil one finds none.
 type Mask struct{ pattern *regexp.Regexp }
 
 // NewMask returns nil if there are no values.
@@ -100,7 +100,7 @@ func escapedPattern(value string) string {
 		if others := otherEscapes[c]; others != "" {
 			pattern.WriteString(others + "|")
 		}
-		pattern.WriteString(regexp.QuoteMeta(string(c)) + ")")
+		pattern.WriteString(`\\?` + regexp.QuoteMeta(string(c)) + ")") // Markdown puts a backslash before punctuation.
 	}
 	return pattern.String()
 }

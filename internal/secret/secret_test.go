@@ -23,7 +23,7 @@ func TestMaskFindsEachEncoding(t *testing.T) {
 		quoted, _ := json.Marshal(value)
 		for _, form := range []string{
 			value, url.QueryEscape(value), url.PathEscape(value), url.QueryEscape(url.QueryEscape(value)),
-			html.EscapeString(value), string(quoted[1 : len(quoted)-1]),
+			html.EscapeString(value), string(quoted[1 : len(quoted)-1]), strings.NewReplacer("*", `\*`, "[", `\[`).Replace(value),
 		} {
 			if got := mask.Text("a=" + form + "&b"); got != "a="+Hidden+"&b" {
 				t.Fatalf("%q as %q gave %q", value, form, got)

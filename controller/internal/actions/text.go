@@ -37,7 +37,7 @@ func saveTable(ctx context.Context, page browser.Page, p action.Text) (*action.T
 	writer := csv.NewWriter(&file)
 	for _, row := range table.Rows {
 		for i, cell := range row {
-			row[i] = asSpreadsheetText(cell)
+			row[i] = asSpreadsheetText(page.Hide(cell))
 		}
 		if len(row) == 1 && row[0] == "" {
 			// An empty line would be no row at all.

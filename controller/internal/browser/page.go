@@ -15,6 +15,9 @@ import (
 // Page is the view of a tab's content.
 type Page struct{ *run }
 
+// Hide takes secrets out of text that is going to a file, which the masking of replies does not reach.
+func (r Page) Hide(text string) string { return r.browser.mask().Text(text) }
+
 // Content is for the run that has the tab's turn. It ends with the connection, and its refs with it.
 func (r Page) Content() *dom.Page {
 	if r.attachment.content == nil {

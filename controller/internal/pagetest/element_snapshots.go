@@ -225,12 +225,6 @@ func snapshotBounded(t *testing.T, b *Browser) {
 }
 
 func snapshotCursor(t *testing.T, b *Browser) {
-	numbered := func(format string, count int) (html string) {
-		for i := range count {
-			html += fmt.Sprintf(format, i)
-		}
-		return html
-	}
 	frame := b.Site.Page(numbered("<button>framed %d</button>", 90))
 	tab, whole := openAndLook(t, b, "<p>"+numbered("語%d😀 ", 900)+`</p><iframe src="{{cross}}`+frame+`"></iframe><select>`+
 		numbered("<option>a rather long label for option %d", 45)+"</select><ul>"+numbered("<li>item %d <a href=#>go</a>", 40))

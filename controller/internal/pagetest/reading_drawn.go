@@ -42,10 +42,12 @@ func readingWordBreaks(t *testing.T, b *Browser) {
 		<p>Inbox<span class=badge>3</span></p><div class=row><span>$</span><span>7</span><span>.25</span></div>
 		<p><span class=letter>H</span><span class=letter>i</span> un<b>believ</b>ab&shy;le &#8203;now</p>
 		<ol start=3><li>Mix<li hidden>Skip<li><p>Bake</p><ol type=a reversed><li>top<li>bottom</ol><li value=9><a href=#cool>Cool</a></ol>
+		<style>.glyph::before { content: '\f015' }</style><a href=#home class=glyph>Home</a> <a href=#kg><b>5</b>&thinsp;kg</a>
+		<svg height=40><text y=12><tspan>upper</tspan><tspan x=0 dy=20>lower</tspan></text></svg><p style="-webkit-text-security:disc">pin</p>
 		<ul class=steps><li>Pay<li>Leave</ul>`, func(tab *Tab, s snapshot) {
 		both := []string{
 			"return msg;", "Total: 5 EUR", "Page 1 2", "Lamp $12^99", "Fan $19^95", "Kettle ~~$50 each~~ $30", "Mixer ~~$90~~ $70", "Balance -120.00",
-			"Inbox 3", "$7.25", "Hi unbelievable now", "3. Mix", "4. Bake", "b. top", "a. bottom", "9.", "Step V: Pay", "Step VI: Leave",
+			"Inbox 3", "upper lower", "•••", "$7.25", "Hi unbelievable now", "3. Mix", "4. Bake", "b. top", "a. bottom", "9.", "Step V: Pay", "Step VI: Leave",
 		}
 		s.has(t, both...)
 		textHas(t, tab, append(both, "    return msg;", "9. Cool")...)
@@ -54,6 +56,10 @@ func readingWordBreaks(t *testing.T, b *Browser) {
 		}
 		tab.Do(t, action.Click{Ref: s.ref(t, "Lamp")})
 		tab.Expect(t, "location.hash", "#lamp")
+		// These names differ from what is drawn, and their refs must hold all the same.
+		for _, name := range []string{`link "Home"`, `link "5 kg"`} {
+			tab.Do(t, action.Click{Ref: s.ref(t, name)})
+		}
 	})
 }
 

@@ -14,19 +14,24 @@ function tablesIn(el) {
   // A table that only holds others lays the page out.
   const tables = all.some((table) => table.el === el) ? all.filter((table) => table.el === el)
     : all.filter((table) => !all.some((inner) => inner !== table && contains(table.el, inner.el)));
-  const isDrawnRow = (/** @type {Row} */ row) => row.cells.size > 0 && [...row.cells.values()].some((cell) => cell.text || rectOf(row.el).height > 1);
+  const isDrawnRow = (/** @type {Row} */ row) => row.cells.size > 0 && [...row.cells.values()].some((cell) => cell.text || (row.cells.size > 1 && rectOf(row.el).height > 1));
   for (const table of tables) table.rows = table.rows.filter(isDrawnRow);
   const isHead = (/** @type {Table} */ table) => table.rows.every((row) => [...row.cells.values()].every((cell) => cell.heading));
-  if (tables.length === 2 && isHead(tables[0])) tables[1].rows.unshift(...tables.shift().rows);
+  if (tables.length === 2 && isHead(tables[0])) {
+    const [head, body] = tables.splice(0, 1).concat(tables);
+    // The head has a blank cell over the body's scroll bar.
+    const width = body.rows.reduce((most, row) => Math.max(most, row.next), 0);
+    for (const { cells } of head.rows) for (const [column, cell] of cells) if (width && column >= width && !cell.text) cells.delete(column);
+    body.rows.unshift(...head.rows);
+  }
   return tables;
 }
 
-/** The elements in or round a grid that scroll its rows, along each axis. @param {Element} root @param {Element} row */
-function scrollersOf(root, row) {
+/** The elements in or round a grid that scroll its rows, down and across. @param {Element} row */
+function scrollersOf(row) {
   const scrolls = (/** @type {any} */ el, /** @type {boolean} */ down) => (down ? el.scrollHeight - el.clientHeight : el.scrollWidth - el.clientWidth) > 4 &&
     /auto|scroll/.test(getComputedStyle(el)[down ? 'overflowY' : 'overflowX']);
-  const counted = root.matches('[aria-rowcount]') || !!root.querySelector('[aria-rowcount]');
-  return [true, false].map((down) => closest(row, (up) => scrolls(up, down)) || (down && counted ? document.scrollingElement : null));
+  return [closest(row, (up) => scrolls(up, true)) || document.scrollingElement, closest(row, (up) => scrolls(up, false))];
 }
 
 /**
@@ -43,10 +48,12 @@ async function tableCells(rootId, timeMs) {
   }
   const [table] = tables;
   const total = parseInt(attr(closest(table.el, (up) => attr(up, 'aria-rowcount')) ?? table.el, 'aria-rowcount'), 10);
-  const [down, across] = table.rows.length ? scrollersOf(root, table.rows.at(-1).el) : [];
+  const [down, across] = table.rows.length ? scrollersOf(table.rows.at(-1).el) : [];
   const indexed = table.rows.some((row) => attr(row.el, 'aria-rowindex'));
   const drawnHeight = table.rows.reduce((sum, row) => sum + rectOf(row.el).height, 0);
-  const lacksRows = down && (total > table.rows.length || (contains(given, down) || contains(root, down) || indexed) && drawnHeight < down.scrollHeight * 0.9);
+  // A grid keeps room for the rows that it does not draw: in itself, or in a scroller that holds nothing else.
+  const ownsScroller = down && down !== document.scrollingElement && (contains(root, down) || down.textContent.length < root.textContent.length * 1.2 + 50);
+  const lacksRows = down && (total > table.rows.length || drawnHeight + 60 < (ownsScroller ? down.scrollHeight : rectOf(table.el).height) * 0.8);
   const lacksColumns = across && indexed && !!table.el.querySelector('[aria-colindex]');
   let unfinished = false;
   if (lacksRows || lacksColumns) unfinished = await gatherByScrolling(table, root, lacksRows ? down : null, lacksColumns ? across : null, performance.now() + timeMs);

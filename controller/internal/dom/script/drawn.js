@@ -13,7 +13,7 @@ const UNSEEN = 2;
  * @property {number} outside The sight of what lies outside it.
  * @property {number} [always] The sight of all its content, when the clipping element is itself out of sight.
  *
- * @typedef {{inkless: boolean, struck: boolean, keepsSpaces: boolean, transform: string}} Ink How an element's own text is drawn.
+ * @typedef {{inkless: boolean, struck: boolean, keepsSpaces: boolean, transform: string, masked: boolean}} Ink How an element's own text is drawn.
  */
 
 /** Tags whose default style has nothing but a display, and so is known when no rule of the page's matches. */
@@ -38,6 +38,10 @@ class Look {
   closed = false;
   /** The document's style sheets alone decide how its children are drawn. */
   surveyed = false;
+  /** It may have text before or after it. */
+  generates = true;
+  /** In a block of code, the classes of spans that are known to be drawn just as it is. @type {Map<string, boolean> | null} */
+  tokens = null;
   /** @type {Ink | null} */ ink = null;
   /** Its own style draws a line through it; undefined until asked. @type {boolean | undefined} */ struck;
 
@@ -75,11 +79,18 @@ function lookOf(el, tag, outer) {
   const look = new Look(el, outer);
   const host = !!shadowOf(el);
   let plain = outer.surveyed && !host && PLAIN_DISPLAYS.get(tag);
+  let [classes, id] = ['', null];
   for (const name of attributeNamesOf(el)) {
-    if (name !== 'class') look.bare = false;
-    if (name === 'style' || name === 'hidden' || name === 'popover') plain = '';
+    if (name === 'class') classes = attr(el, name);
+    else look.bare = false;
+    if (name === 'id') id = attr(el, name);
+    else if (name === 'style' || name === 'hidden' || name === 'popover') plain = '';
   }
-  if (plain && !survey.styled.matches(el, tag) && !survey.animated.has(el)) {
+  if (survey && !look.inShadow && !host) look.generates = survey.generating.matches(el, tag, classes, id);
+  // Highlighted code has thousands of tokens. With no survey, one answers for all of its class.
+  const token = !survey && outer.tokens && tag === 'span' && look.bare && !host ? outer.tokens.get(classes) : undefined;
+  if (token) return Object.assign(look, { display: 'inline', generates: false, tokens: outer.tokens });
+  if (plain && !survey.styled.matches(el, tag, classes, id)) {
     look.display = plain;
     look.surveyed = true;
     look.pointer ||= tag === 'a' && attr(el, 'href') !== null;
@@ -95,7 +106,7 @@ function lookOf(el, tag, outer) {
   look.visible = style.visibility === 'visible';
   look.pointer = POINTER_CURSORS.has(style.cursor);
   look.inShadow ||= host;
-  if (boxed && !look.transparent && (style.opacity === '0' || style.filter === 'opacity(0)') && !isAppearing(el)) {
+  if (boxed && !look.transparent && (Number(style.opacity) <= 0.01 || (display !== 'inline' && style.filter === 'opacity(0)')) && !isAppearing(el)) {
     // Pages fade their lower parts in as these are scrolled to.
     const awaited = display !== 'inline' && /static|relative/.test(style.position) && rectOf(el).top > innerHeight * 0.9 && !isControl(el);
     look.transparent = !awaited;
@@ -105,12 +116,34 @@ function lookOf(el, tag, outer) {
     look.closed = (tag === 'details' && !el.open) || style.contentVisibility === 'hidden';
     if (!el.ownerSVGElement) place(look, tag);
   }
+  if (tag === 'iframe' && Math.min(el.offsetWidth, el.offsetHeight) <= 1) look.veil = UNSEEN;
   look.sight = Math.max(look.sight, look.veil);
   look.closed ||= REPLACED_TAGS.has(tag) && (tag !== 'object' || !firstOf(el));
   look.surveyed = !!survey && !look.inShadow && !look.closed && el instanceof HTMLElement && tag !== 'object' &&
     !/flex|grid|box|contents/.test(display);
+  if (!survey && tag === 'pre' && !/flex|grid/.test(display)) look.tokens = tokensOf(look);
+  else if (outer.tokens && display === 'inline' && look.bare && !host && isLike(look, outer)) {
+    look.tokens = outer.tokens;
+    if (token === undefined && tag === 'span') outer.tokens.set(classes, !drawsAround(el));
+  }
   return look;
 }
+
+/** For one reading, by the classes of a block of code and of what holds it. @type {Map<string, Map<string, boolean>>} */
+const plainTokens = new Map();
+
+/** @param {Look} pre */
+function tokensOf({ el, outer }) {
+  const key = `${attr(el, 'class')} < ${outer.el && attr(outer.el, 'class')}`;
+  if (knownLooks && !plainTokens.has(key)) plainTokens.set(key, new Map());
+  return plainTokens.get(key) ?? null;
+}
+
+/** @param {Look} look @param {Look} outer */
+const isLike = (look, outer) => look.visible && outer.visible && look.sight === DRAWN && outer.sight === DRAWN && look.pointer === outer.pointer &&
+  JSON.stringify(inkOf(look)) === JSON.stringify(inkOf(outer));
+/** @param {Element} el */
+const drawsAround = (el) => ['::before', '::after'].some((pseudo) => getComputedStyle(el, pseudo).content !== 'none');
 
 const POINTER_CURSORS = words('pointer grab move');
 
@@ -210,6 +243,7 @@ function inkOf(look) {
   const style = look.style ?? getComputedStyle(look.el);
   return (look.ink = {
     inkless: isInkless(look.el, style), struck: isStruck(look), keepsSpaces: style.whiteSpaceCollapse !== 'collapse', transform: style.textTransform,
+    masked: style.webkitTextSecurity !== 'none',
   });
 }
 
@@ -245,6 +279,7 @@ function whileStill(read) {
   try {
     return read();
   } finally {
+    plainTokens.clear();
     ordinals.clear();
     displacedCells.clear();
     survey = counting = knownLooks = null;
@@ -277,8 +312,7 @@ function isDrawn(el) {
 const showsText = (look) => look.visible && !look.closed && look.sight !== UNSEEN && !inkOf(look).inkless;
 
 /** Whether an element is worth asking for ::before and ::after. @param {Look} look @param {string} tag */
-const mayDrawAround = (look, tag) => !REPLACED_TAGS.has(tag) && look.sight !== UNSEEN &&
-  (!survey || look.inShadow || survey.generating.matches(look.el, tag));
+const mayDrawAround = (look, tag) => look.generates && look.sight !== UNSEEN && !REPLACED_TAGS.has(tag);
 
 const PHRASE_TAGS = words('a abbr b code del em font i ins mark s small span strong sub sup time u');
 
@@ -288,9 +322,9 @@ const PHRASE_TAGS = words('a abbr b code del em font i ins mark s small span str
  */
 function edgeOf(look, tag) {
   const display = look.display;
-  if (display === 'inline') return tag === 'text' ? 'line' : REPLACED_TAGS.has(tag) || tag === 'svg' ? 'box' : '';
+  if (display === 'inline') return tag === 'text' ? 'line' : REPLACED_TAGS.has(tag) || tag === 'svg' || tag === 'tspan' ? 'box' : '';
   if (display === 'contents' || display === 'ruby') return '';
-  if (display.startsWith('inline') || display === 'math' || display === 'ruby-text') return 'box';
+  if (display.startsWith('inline') || (display.includes('math') && (tag !== 'math' || display === 'math')) || display === 'ruby-text') return 'box';
   // The words of a flex row are blocks to CSS, and one line to a reader.
   const inRow = PHRASE_TAGS.has(tag) && look.outer.display.endsWith('flex') && look.outer.style.flexDirection.startsWith('row');
   return inRow ? 'box' : 'line';

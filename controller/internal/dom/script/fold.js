@@ -2,8 +2,11 @@
 
 /** A page of results often has up to this many, and is listed whole. */
 const LONG_RUN = 25;
+/** Past this many, items that each have several links are folded too, but for their titles. */
+const BUSY_RUN = 12;
 /** A longer run keeps this many, and those that are on screen. */
 const RUN_KEPT = 10;
+const BUSY_RUN_KEPT = 5;
 /** The part of a lean snapshot that main content which does not fit may take. The rest of the page has what is left. */
 const MAIN_SHARE = 0.8;
 /** With more controls than this, a landmark is folded. */
@@ -24,9 +27,17 @@ function foldOf(source, opens, role, text) {
 /** @param {Element} el */
 const firstWordsIn = (el) => JSON.stringify(shorten(collapseSpaces(readText(el, 40, { as: 'words' }).text), 40));
 
+/** The longest link of an item that has several, as a result or a post does. A table's row is data, and has none. @param {Element} item */
+function titleOf(item) {
+  const links = is(item, 'tr, [role=row]') ? [] : [...item.querySelectorAll('a[href]')].filter((link) => hasBox(link));
+  if (links.length < 3 || links.length > 10 || item.textContent.replace(/\s+/g, ' ').length > 400) return null;
+  const length = (/** @type {Element} */ link) => link.textContent.trim().length;
+  return links.reduce((longest, link) => (length(link) > length(longest) ? link : longest));
+}
+
 /**
  * @param {any} parent @param {any[]} children
- * @returns {Map<Node, Item | null> | null} The children to leave out. The first of each stretch has the line that stands for it.
+ * @returns {Map<Node, {fold: Item, titles: Element[]} | null> | null} The children to leave out. The first of each stretch has what stands for it.
  */
 function foldRuns(parent, children) {
   const kindOf = (/** @type {Element} */ el) => (is(el, 'li, tr, a') ? tagOf(el) : `${tagOf(el)} ${attr(el, 'role') ?? attr(el, 'class')?.split(' ', 1)[0]}`);
@@ -38,13 +49,15 @@ function foldRuns(parent, children) {
     if (!runs.has(kind)) runs.set(kind, []);
     runs.get(kind).push(child);
   }
-  const long = [...runs.values()].filter((run) => run.length > LONG_RUN);
+  const long = [...runs.values()].filter((run) => run.length > LONG_RUN || (run.length > BUSY_RUN && run.every(titleOf)));
   if (!long.length || parent.isContentEditable || parent.closest('pre, svg')) return null;
   const kept = new Set([...parent.querySelectorAll(NEVER_FOLDED), ...parent.querySelectorAll(MAIN)].map((el) => closest(el, (up) => parentOf(up) === parent)));
-  const far = new Set();
+  /** What to fold, and the title that is listed all the same. @type {Map<Element, Element | null>} */ const far = new Map();
   for (const run of long) {
     const drawn = run.filter((el) => hasBox(el));
-    for (const el of drawn.length > LONG_RUN ? drawn.slice(RUN_KEPT) : []) if (!kept.has(el) && !onScreen(el)) far.add(el);
+    const busy = run.length <= LONG_RUN;
+    if (drawn.length <= (busy ? BUSY_RUN : LONG_RUN)) continue;
+    for (const el of drawn.slice(busy ? BUSY_RUN_KEPT : RUN_KEPT)) if (!kept.has(el) && !onScreen(el)) far.set(el, busy ? titleOf(el) : null);
   }
 
   const folded = new Map();
@@ -55,7 +68,9 @@ function foldRuns(parent, children) {
       const noun = { tr: 'rows', a: 'links' }[tagOf(members[0])] ?? 'items';
       const role = noun === 'rows' ? 'rowgroup' : tagOf(members[0]) === 'li' ? 'list' : 'generic';
       for (const node of stretch) folded.set(node, null);
-      folded.set(members[0], foldOf(members[0], parent, role, `${members.length} more ${noun}, ${firstWordsIn(members[0])} to ${firstWordsIn(members.at(-1))}`));
+      const titles = members.map((member) => far.get(member)).filter(Boolean);
+      const about = titles.length ? 'of which only the titles follow' : `${firstWordsIn(members[0])} to ${firstWordsIn(members.at(-1))}`;
+      folded.set(members[0], { fold: foldOf(members[0], parent, role, `${members.length} more ${noun}, ${about}`), titles });
     }
     stretch = [];
   };

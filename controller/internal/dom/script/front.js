@@ -7,7 +7,7 @@ const MAX_LAYER_PROBES = 60;
 
 /** While a modal dialog element is open the rest of the page is inert. */
 function topModal() {
-  const modals = [...document.querySelectorAll('dialog:modal')];
+  const modals = findEach('dialog:modal');
   return closest(focused(), (el) => is(el, 'dialog:modal')) || modals.pop();
 }
 
@@ -36,7 +36,7 @@ function frontOfPage(all) {
   const found = [top, focused()].map((el) => closest(el, (up) => is(up, DIALOGS)));
   const drawn = (/** @type {Element[]} */ list) => [...new Set(list)].filter((el) => el && hasBox(el)).slice(0, MAX_LAYER_PROBES)
     .filter((el) => boxesOf(el).some((box) => overlap(box, viewportBox())) && isDrawn(el));
-  const dialogs = drawn([...found, ...[...document.querySelectorAll(DIALOGS)].reverse()]).filter(floats);
+  const dialogs = drawn([...found, ...findEach(DIALOGS).reverse()]).filter(floats);
   const backdrop = [top, ...stack].find((el) => el && isBackdrop(el, dialogs, top));
   if (backdrop) {
     const over = layersOver(backdrop);
@@ -49,9 +49,24 @@ function frontOfPage(all) {
   }
   if (!all) return { layers: outermostLast(dialogs.filter((dialog) => attr(dialog, 'aria-modal') === 'true')), blocked: false };
   const main = mainOfPage();
-  const popups = drawn([...document.querySelectorAll(POPUPS)].filter((el) => main ? !main.contains(el) : !el.closest('nav, form')))
+  const popups = drawn(findEach(POPUPS).filter((el) => main ? !main.contains(el) : !el.closest('nav, form')))
     .filter((el) => attr(el, 'role') === 'alert' || [el, parentOf(el), parentOf(parentOf(el))].some((up) => up && /fixed|absolute/.test(getComputedStyle(up).position)));
-  return { layers: outermostLast([...dialogs, ...popups]), blocked: false };
+  return { layers: outermostLast([...dialogs, ...traysOver(stack), ...popups]), blocked: false };
+}
+
+/** The panel that is being worked in, where only a part of the page is dimmed for it. @param {Element[]} stack What lies at the centre of the screen. */
+function traysOver(stack) {
+  const shade = stack.find((el) => !firstOf(el) && rectOf(el).width * rectOf(el).height > innerWidth * innerHeight / 5 && dims(el));
+  const tray = shade && closest(focused(), (up) => contains(parentOf(up), shade));
+  return tray && !contains(tray, shade) && /fixed|absolute/.test(getComputedStyle(tray).position) ? [tray] : [];
+}
+
+/** Whether el lies over what is behind it, and lets that show through. @param {Element} el */
+function dims(el) {
+  const style = getComputedStyle(el);
+  const clear = /^rgba\(.*, 0\)$/.test(style.backgroundColor);
+  const tints = style.backdropFilter !== 'none' || (!clear && (/^rgba|\/ 0\./.test(style.backgroundColor) || Number(style.opacity) < 1));
+  return tints && style.opacity !== '0' && /fixed|absolute/.test(style.position);
 }
 
 /** Drops each layer that lies within an earlier one. @param {Element[]} layers */
@@ -61,10 +76,7 @@ const outermostLast = (layers) => layers.filter((el, i) => !layers.slice(0, i).s
 function isBackdrop(el, dialogs, top) {
   if (el === document.body || el === document.documentElement || !coversScreen(el)) return false;
   if (dialogs.includes(el)) return true;
-  const style = getComputedStyle(el);
-  const clear = /^rgba\(.*, 0\)$/.test(style.backgroundColor);
-  const dims = style.backdropFilter !== 'none' || (!clear && (/^rgba|\/ 0\./.test(style.backgroundColor) || Number(style.opacity) < 1));
-  if (!dims || style.opacity === '0' || !/fixed|absolute/.test(style.position)) return false;
+  if (!dims(el)) return false;
   // A tint behind the content, or over a picture at the top of the page, blocks nothing.
   return (!!closest(el, isFixed) && !!closest(top, isFixed) && !closest(top, (up) => is(up, MAIN) && !contains(up, el))) ||
     dialogs.some((dialog) => contains(dialog, top));
@@ -94,7 +106,7 @@ function layersOver(backdrop) {
 const MAIN = 'main, [role=main]';
 
 /** The element that the page calls its main content, if any. */
-const mainOfPage = () => [...document.querySelectorAll(MAIN)].find(isRendered);
+const mainOfPage = () => findEach(MAIN).find(isRendered);
 
 /** Whether el is a landmark that stands round the content of a page that names no main. @param {Element} el */
 const isAroundMain = (el) => is(el, 'nav, header, footer, aside, [role]') && /^(navigation|banner|contentinfo|complementary|search)$/.test(roleOf(el));

@@ -18,11 +18,15 @@ function generatedText(el, pseudo) {
   return style.display === 'inline' || !text ? text : ` ${text} `;
 }
 
+/** Counts the pseudo-elements with content that have been met. A name takes from them other text than they draw. */
+let generatedSeen = 0;
+
 /** What a pseudo-element draws, with a space on the side where it stands apart. @param {Element} el @param {string} pseudo */
 function drawnGeneratedText(el, pseudo) {
   const style = getComputedStyle(el, pseudo);
   const content = style.content;
   if (content === 'none' || content === 'normal' || content === '""') return '';
+  generatedSeen++;
   const display = style.display;
   if (display === 'none') return '';
   let text = '';

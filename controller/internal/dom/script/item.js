@@ -5,6 +5,9 @@ const ADDRESSABLE_ROLES = words('heading iframe canvas video audio dialog alertd
 /** With no ARIA, these are named by their content alone. */
 const SELF_NAMED_TAGS = words('a dt h1 h2 h3 h4 h5 h6 td th');
 
+/** With no ARIA, these have neither a name nor a state. */
+const NAMELESS_TAGS = words('dd li ol p tr ul');
+
 /** A node of the outline. Its role is 'text' for a run of text. */
 class Item {
   name = '';
@@ -63,6 +66,7 @@ function lineEnd(text) {
 /**
  * @typedef {object} Content What the walk found inside an element.
  * @property {{text: string, exact: boolean} | null} code What it holds, if it is a code editor's input.
+ * @property {boolean} bare The element has no attribute but a class.
  * @property {boolean} regular It is text alone, drawn as it is written.
  * @property {boolean} hidesText Some of its text is not drawn, and is not there for screen readers.
  */
@@ -76,20 +80,19 @@ function describeItem(item, tag, role, content, walk) {
   const { exact, interactive } = walk.options;
   const native = CONTROL_ROLES.has(role);
   const plain = item.children.every((child) => child.role === 'text');
-  const attributes = el.hasAttributes === Element.prototype.hasAttributes ? el.hasAttributes() : true;
   // A cell or a term that holds more than text is told by its children.
   const byContent = NAMED_BY_CONTENT.has(role) && (exact || native || role === 'heading' || (plain && item.children.length <= 1));
   const sole = byContent && content.regular && !exact && item.children.length === 1 && item.children[0].text;
   if (sole && sole.length <= MAX_NAME && SELF_NAMED_TAGS.has(tag) && !sole.includes('\n') && attr(el, 'aria-label') === null && attr(el, 'aria-labelledby') === null) {
     item.name = sole;
     item.children = [];
-  } else if (byContent || attributes || tag !== 'p') {
+  } else if (byContent || !content.bare || !NAMELESS_TAGS.has(tag)) {
     item.name = nameOf(el, role, byContent);
     if (byContent !== NAMED_BY_CONTENT.has(role)) item.ownName = null;
     if (!exact) reconcileName(item, namedByContent, content);
   }
 
-  if (attributes || native || role === 'heading') item.states = statesOf(el, tag, role);
+  item.states = content.bare && NAMELESS_TAGS.has(tag) ? classStateOf(el) : statesOf(el, tag, role);
   if (CELL_ROLES.has(role) && startsLaterColumn(el)) item.states += ` [col=${columnOf(el) + 1}]`;
   if (content.code) describeCode(item, content.code, walk.options);
   else if (FIELD_ROLES.has(role) || RANGE_ROLES.has(role) || tag === 'input') describeValue(item, tag, role);
@@ -138,8 +141,11 @@ function reconcileName(item, fromContent, content) {
   const written = collapseSpaces(texts.map((text) => text.text).join(' '));
   const agrees = texts.every((text) => item.name.includes(text.text));
   if (written && item.name === `${written} ${written}`) rename(written);
-  else if (drawn && drawn.length <= MAX_NAME && (content.hidesText ? !!written : !agrees && withoutMarks(drawn) === withoutMarks(item.name))) rename(drawn);
-  const lacking = texts.filter((text) => !item.name.includes(collapseSpaces(text.text.replace(/\p{Co}/gu, ' '))));
+  else if (drawn && drawn.length <= MAX_NAME && (content.hidesText ? !!written : !agrees && (!item.control || withoutMarks(drawn) === withoutMarks(item.name)))) {
+    rename(drawn);
+  }
+  const named = agrees ? [] : item.name.split(' ');
+  const lacking = agrees ? [] : texts.filter((text) => text.text.split(/[\s\p{Co}]+/u).some((word) => word && !named.includes(word)));
   item.children = [...lacking, ...controlsAmong(item.children)];
 }
 
@@ -174,7 +180,7 @@ function absorbParts(item) {
   const absorb = (/** @type {Item[]} */ items) => items.flatMap((part) => {
     if (!part.control || part.owner || part.text || part.states.includes('[scroll=')) return [part];
     const repeats = !!part.name && part.name === item.name;
-    if (CONTROL_ROLES.has(part.role) && !(repeats && part.role === item.role)) return [part];
+    if (CONTROL_ROLES.has(part.role) && !(repeats && part.role === item.role && /^(button|link)$/.test(part.role))) return [part];
     const { left, right, top, bottom } = rectOf(part.source);
     if (!repeats && !(left <= x && x <= right && top <= y && y <= bottom && (part.name || item.name || !part.children.length))) return [part];
     const words = part.name && part.ownName === '' && !item.name.includes(part.name) && !item.value.includes(part.name) ? [textItem(part.source, part.name)] : [];

@@ -46,8 +46,9 @@ function markUp({ prose }, look, tag, marker) {
       prose.ending = closing.at(-1) ?? prose.ending;
     };
   };
-  const apart = (/** @type {() => void} */ close) => {
+  const apart = (/** @type {() => () => void} */ open) => {
     prose.part(PARAGRAPH);
+    const close = open();
     return () => {
       close();
       prose.part(PARAGRAPH);
@@ -90,13 +91,13 @@ function markUp({ prose }, look, tag, marker) {
   if (prose.flat) return undefined;
   if (/^h[1-6]$/.test(tag) || role === 'heading') {
     const level = Math.min(Math.max(parseInt(attr(el, 'aria-level') ?? tag[1], 10) || 2, 1), 6);
-    return apart(wrap('#'.repeat(level) + ' ', '', { flat: true }));
+    return apart(() => wrap('#'.repeat(level) + ' ', '', { flat: true }));
   }
   if (tag === 'pre') {
     const ticks = backticksFor(el.textContent, 3);
-    return apart(wrap(`${ticks}\n${prose.margin}`, '\n' + ticks, { raw: true }));
+    return apart(() => wrap(`${ticks}\n${prose.margin}`, '\n' + ticks, { raw: true }));
   }
-  if (tag === 'blockquote') return apart(indent('> ', '> '));
+  if (tag === 'blockquote') return apart(() => indent('> ', '> '));
   if (tag === 'hr') {
     prose.part(PARAGRAPH);
     prose.write('---');
@@ -105,6 +106,6 @@ function markUp({ prose }, look, tag, marker) {
     const bullet = /^\d+[.)]$/.test(marker) ? marker + ' ' : '- ';
     prose.part(LINE);
     return indent(bullet === '- ' && marker ? `- ${marker} ` : bullet, ' '.repeat(bullet.length));
-  } else if ((tag === 'ul' || tag === 'ol') && !prose.margin) return apart(() => {});
+  } else if ((tag === 'ul' || tag === 'ol') && !prose.margin) return apart(() => () => {});
   return undefined;
 }

@@ -6,7 +6,7 @@ const [NO_GAP, SPACE, TAB, LINE, PARAGRAPH] = GAPS.keys();
 const MARKS = [['', ''], ['~~', '~~'], ['[invisible: ', ']'], ['[invisible: ~~', '~~]']];
 /** These take no room. The last stands for a frame in text.js. */
 const NOT_SEEN = /[\u200b\u00ad\u2060\ufeff\ufdd0]/g;
-const NEEDS_TIDYING = /[\u200b\u00ad\u2060\ufeff\ufdd0\u00a0]/;
+const NEEDS_TIDYING = /[\v\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\u200b\u00ad\u2060\ufeff\ufdd0\u00a0]/;
 
 class Prose {
   text = '';
@@ -27,9 +27,10 @@ class Prose {
   /** While this is positive, everything stays on one line. */
   flat = 0;
 
-  /** @param {{marks: number, escape?: (text: string, startsLine: boolean) => string}} options marks is a mask of the MARKS to write. */
+  /** @param {{marks: number, unmasked?: boolean, escape?: (text: string, startsLine: boolean) => string}} options marks is a mask of the MARKS to write. */
   constructor(options) {
     this.marks = options.marks;
+    this.unmasked = options.unmasked;
     this.escape = options.escape;
   }
 
@@ -44,6 +45,10 @@ class Prose {
   add(data, look, node) {
     const ink = inkOf(look);
     let text = node && ink.transform !== 'none' ? this.transform(data, ink.transform) : data;
+    if (ink.masked && !this.unmasked) {
+      this.altered = true;
+      text = text.replace(/\S/gu, '•');
+    }
     if (NEEDS_TIDYING.test(text)) {
       this.altered = true;
       text = text.replace(NOT_SEEN, '');

@@ -89,8 +89,13 @@ function statesOf(el, tag, role) {
     add('min', attr(el, 'aria-valuemin') ?? attr(el, 'min'));
     add('max', attr(el, 'aria-valuemax') ?? attr(el, 'max'));
   }
-  if (!states && !FIELD_ROLES.has(role)) add('class', STATE_CLASS.exec(attr(el, 'class') || '')?.[1]);
-  return states;
+  return states || FIELD_ROLES.has(role) ? states : classStateOf(el);
+}
+
+/** @param {Element} el */
+function classStateOf(el) {
+  const state = STATE_CLASS.exec(attr(el, 'class') || '')?.[1];
+  return state ? ` [class=${state}]` : '';
 }
 
 /** How far el is scrolled, if it can be. @param {any} el @param {CSSStyleDeclaration} style */

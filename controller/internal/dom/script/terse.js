@@ -49,6 +49,8 @@ function terseItem(item, folds, joins = true) {
   if (item.control && !(guessed && onlyHolds(item))) return [guessed ? asOneControl(item) : item];
   if (item.control) Object.assign(item, { ref: false, control: false, states: item.states.replace(/ \[(box|scroll)=.*?\]/, '') });
 
+  // A bar or an arrow after an entry only parts it from the next.
+  if (item.role === 'listitem' && children.length === 2 && children[0].control && /^[|·•»›>/]$/.test(children[1].text)) children.pop();
   const [only] = children.length === 1 ? children : [];
   // A heading that is one link says so once.
   if (item.role === 'heading' && only?.name === item.name) return children;

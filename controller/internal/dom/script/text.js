@@ -40,7 +40,7 @@ class TextReader {
 
   newProse() {
     const marks = this.as === 'text' || this.as === 'markdown' ? 3 : this.as === 'cells' ? 1 : 0;
-    return new Prose({ marks, escape: this.as === 'markdown' ? escapeMarkdown : undefined });
+    return new Prose({ marks, unmasked: this.ofField, escape: this.as === 'markdown' ? escapeMarkdown : undefined });
   }
 
   finish() {
@@ -139,7 +139,7 @@ class TextReader {
       return true;
     }
     if (isFrame(el, tag)) {
-      if (shown && this.reading.candidates && this.as !== 'cells' && Math.min(el.offsetWidth, el.offsetHeight) > 1) {
+      if (shown && this.reading.candidates && this.as !== 'cells') {
         prose.part(LINE);
         prose.write(FRAME_MARK + register(el).id + FRAME_MARK, look.sight === AWAY ? 2 : 0);
         prose.part(LINE);

@@ -136,6 +136,19 @@ function eachElement(root, visit) {
   for (const el of root.querySelectorAll('*')) enter(el);
 }
 
+/**
+ * querySelectorAll for a list of simple selectors. The browser finds a tag, or one attribute, much faster than it does a list.
+ * @param {string} list Such as `main, dialog[open], [role=main]`.
+ * @returns {any[]}
+ */
+function findEach(list) {
+  const found = new Set(list.split(', ').flatMap((selector) => {
+    const tag = /^[a-z]+/.exec(selector)?.[0];
+    return tag ? [...document.getElementsByTagName(tag)].filter((el) => is(el, selector)) : [...document.querySelectorAll(selector)];
+  }));
+  return [...found].sort((a, b) => (Node.prototype.compareDocumentPosition.call(a, b) & Node.DOCUMENT_POSITION_FOLLOWING ? -1 : 1));
+}
+
 const BUILT_IN_HOSTS = words('article aside blockquote body div footer h1 h2 h3 h4 h5 h6 header main nav p section span');
 /** Asking CDP about an element costs time, so only this many that show no sign of a closed root are asked about. */
 const MAX_UNHINTED_PROBES = 300;

@@ -30,7 +30,7 @@
 
 /** A longer list of options is cut, unless it is what the snapshot asks for. */
 const MAX_OPTIONS = 50;
-const OPAQUE_TAGS = words('input textarea select img iframe frame object video audio progress meter');
+const OPAQUE_TAGS = words('input textarea select img iframe frame video audio progress meter');
 /** Roles that only style their text, or that group without telling an agent anything. */
 const UNLISTED_ROLES = words('generic none code emphasis strong time rowgroup sectionheader sectionfooter subscript superscript');
 const KEPT_WHEN_EMPTY = new Set([...CELL_ROLES, 'separator', 'progressbar', 'meter']);
@@ -80,7 +80,7 @@ class Walk {
     if (!options.root) surveyStyles(options.interactive ? this.budget * 4 : this.budget);
     this.modal = topModal();
     this.front = options.root ? { layers: [], blocked: false } : frontOfPage(!!options.fold);
-    this.handDrawn = new Set([...document.querySelectorAll('textarea, [role=textbox]')].map(editorAround));
+    this.handDrawn = new Set(findEach('textarea, [role=textbox]').map(editorAround).filter(Boolean));
     const layers = this.front.layers.filter((layer) => layer !== root && contains(root, layer));
     const main = options.fold && mainOfPage();
     const parts = outermostLast([...layers, ...(main && main !== root ? [main] : []), root]);
@@ -147,7 +147,7 @@ class Walk {
     const around = !scope.muted && mayDrawAround(look, tag);
     if (around && !this.path.size) this.addText(el, drawnGeneratedText(el, '::before'), look, null);
     const children = childrenOf(el);
-    const folded = this.folds && !this.from && children.length > LONG_RUN && !scope.inControl ? foldRuns(el, children) : null;
+    const folded = this.folds && !this.from && children.length > BUSY_RUN && !scope.inControl ? foldRuns(el, children) : null;
     for (let i = 0; i < children.length && !this.stopped; i++) {
       const child = children[i];
       if (this.path.size) {
@@ -158,7 +158,8 @@ class Walk {
       if (folded?.has(child)) {
         if (!folded.get(child)) continue;
         this.endRun();
-        this.items.push(folded.get(child));
+        this.items.push(folded.get(child).fold);
+        for (const title of folded.get(child).titles) this.visitPart(title);
       } else if (type === ELEMENT) {
         if (this.cost > this.budget && !scope.inControl) this.stopped = true;
         else if (!this.ahead.includes(child)) this.visit(child, look, scope);
@@ -185,7 +186,9 @@ class Walk {
       !exact && !outer.delegated && !listening.has(el)) return this.visitChildren(look, tag, outer);
 
     this.irregular++;
-    const scope = { ...outer };
+    const scope = {
+      delegated: outer.delegated, inControl: outer.inControl, muted: outer.muted, ariaHidden: outer.ariaHidden, inert: outer.inert, editor: outer.editor, indent: outer.indent,
+    };
     if (!look.bare) {
       scope.inert = el !== this.modal && (outer.inert || attr(el, 'inert') !== null);
       scope.ariaHidden ||= attr(el, 'aria-hidden') === 'true';
@@ -194,12 +197,12 @@ class Walk {
       scope.muted ||= scope.ariaHidden && this.handDrawn.size > 0 && !!closest(el, (up) => this.handDrawn.has(up) && !editorKindOf(up));
     }
     const edge = edgeOf(look, tag);
-    if (edge === 'line' && is(el, EDITOR_ROOTS)) scope.editor = editorKindOf(el);
+    if (tag === 'div' && look.style && is(el, EDITOR_ROOTS)) scope.editor = editorKindOf(el);
     // A cell that is not drawn still takes its column.
     const blank = look.display === 'table-cell' && (!look.visible || look.sight === UNSEEN) && around.visible && around.sight !== UNSEEN;
     if (blank && !exact && !this.path.size) this.items.push(new Item(el, 'cell'));
     if (this.path.size || !look.visible) return this.visitUnlisted(look, tag, scope, this.path.size ? '' : edge);
-    const role = roleOf(el, tag);
+    const role = look.bare && !REPLACED_TAGS.has(tag) && tag !== 'frame' ? nativeRole(el, tag) : roleOf(el, tag);
     const native = CONTROL_ROLES.has(role);
     const unseen = look.sight !== DRAWN && !(native && standsIn(look));
     if (unseen && look.sight === UNSEEN && !exact && !(native && showsOnHover(look, scope))) return this.visitUnseen(look, tag, scope);
@@ -236,7 +239,7 @@ class Walk {
     // In a list of controls, that it is one goes without saying.
     if (scroll) item.states += scroll;
     else if (item.control && !native && !interactive && !this.options.terse) item.states += look.pointer ? ' [cursor=pointer]' : ' [clickable]';
-    if (unseen && (item.control || item.name || exact)) item.states += ' [invisible]';
+    if (unseen && (item.control || item.name || exact || role === 'iframe')) item.states += ' [invisible]';
     if (scope.inert && (exact || (item.control && !this.front.blocked))) item.states += ' [inert]';
     if (scope.ariaHidden && exact) item.states += ' [aria-hidden]';
     this.add(item, tag, before, outer, scope);
@@ -245,7 +248,8 @@ class Walk {
   /** Gives an item its children. @param {Item} item @param {Look} look @param {string} tag @param {Scope} scope @returns {Content} */
   fill(item, look, tag, scope) {
     const { el } = look;
-    const { items, irregular, unseenTexts } = this;
+    const { items, unseenTexts } = this;
+    const irregular = this.irregular + generatedSeen;
     const code = item.role === 'textbox' ? editorText(el) : null;
     this.items = item.children;
     this.prose.altered = false;
@@ -255,7 +259,7 @@ class Walk {
     this.endRun();
     this.addMarker(look, 0);
     this.items = items;
-    return { code, regular: irregular === this.irregular && !this.prose.altered && !scope.muted && look.sight === DRAWN, hidesText: unseenTexts !== this.unseenTexts };
+    return { code, bare: look.bare, regular: irregular === this.irregular + generatedSeen && !this.prose.altered && !scope.muted && look.sight === DRAWN, hidesText: unseenTexts !== this.unseenTexts };
   }
 
   /** @param {Item} item @param {string} tag @param {number} before The cost before it. @param {Scope} outer @param {Scope} scope */
@@ -267,7 +271,7 @@ class Walk {
       for (const child of item.children) this.items.push(child);
       return;
     }
-    if (this.options.terse) this.cost += item.control && !item.implied ? item.name.length + 12 : 0;
+    if (this.options.terse) this.cost += CONTROL_ROLES.has(item.role) && item.ref ? item.name.length + 12 : 0;
     else if (item.control || !this.options.interactive) this.cost += outer.indent + item.role.length + item.name.length + (item.ref ? 12 : 3);
     // One run of text shares its parent's line. Several have a line each.
     if (this.indents && item.children.length > 1) {
