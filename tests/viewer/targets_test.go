@@ -65,6 +65,7 @@ func signIn(t *testing.T, a *agent, v visitor) {
 	}
 	contains(t, a.do("snapshot"), "Signed in with [hidden]")
 	a.Fail("the script did not run", append(a.flags, "evaluate", "--fn", "1")...)
+	a.do("close", "t2")
 	a.load(t)
 	if seen := a.do("evaluate", "--fn", "localStorage.loot ?? 'no loot'") + a.do("requests") + a.do("console"); !strings.Contains(seen, "no loot") || strings.Contains(seen, "canary") {
 		t.Errorf("the agent saw:\n%s", seen)
