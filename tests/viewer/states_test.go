@@ -163,6 +163,7 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	resume := sync.OnceFunc(front.stalled.Unlock)
 	defer resume()
 	p.sees("Not connected")
+	p.sees("The connection has stalled")
 	p.shoot("stalled")
 	resume()
 	p.hasControl()

@@ -8,6 +8,7 @@ const CHECK_MS = 2000;
 /** Typing that has waited longer is dropped, since the person cannot know what the page holds by then. */
 const MAX_WAIT_MS = 20000;
 const MAX_PENDING = 2000;
+const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const FINAL = ["spent", "ended", "gone"];
 
 const storageKey = `viewer ${location.pathname}`;
@@ -95,8 +96,11 @@ export class Link {
 
   /** Asks the service, and returns the response if all is well, or else what is wrong. @param {RequestInit} options */
   async #ask(options) {
-    const response = await this.fetch("session", options).catch(() => undefined);
-    if (!response) return navigator.onLine ? "unreachable" : "offline";
+    const response = await this.fetch("session", options).catch((/** @type {Error} */ error) => error);
+    if (!(response instanceof Response)) {
+      if (!navigator.onLine && !LOOPBACK.test(location.hostname)) return "offline";
+      return response.name === "TypeError" ? "unreachable" : "stalled";
+    }
     if (response.ok) return response;
     if (response.status === 410) return this.#ticket || !this.#session ? "spent" : "ended";
     if (response.status === 429) return "full";
