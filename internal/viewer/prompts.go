@@ -198,7 +198,7 @@ func (s *stage) askForLoginLocked(session *cdp.Session, target string, r *heldRe
 
 // askForChoice stands in for the list of a select element, or the picker of a date or a colour, which has just been closed.
 func (s *stage) askForChoice(t *tab, f focus) {
-	q := &question{Question: *f.Choice, target: t.ID, session: t.session, accept: func(ctx context.Context, in Input) error {
+	q := &question{Question: *f.Choice, target: t.ID, session: t.session, accept: func(_ context.Context, in Input) error {
 		// Its change may open a dialog, or another page.
 		ctx, cancel := s.pageContext(troubleAfter)
 		defer cancel()
