@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -162,7 +163,7 @@ func (s *signIn) restLocked() time.Duration {
 	for _, q := range a.inFlight {
 		switch {
 		case !q.isFetch() || !q.answeredAt.IsZero() || q.Timestamp.Before(s.stepAt):
-		case q.Method != "GET" && q.Timestamp.Before(s.stepAt.Add(time.Second)):
+		case q.Method != http.MethodGet && q.Timestamp.Before(s.stepAt.Add(time.Second)):
 			busy(q.Timestamp.Add(answerTimeout))
 		default:
 			busy(others)
@@ -323,7 +324,7 @@ func (s *signIn) submit(ctx context.Context, page signInPage, filled []dom.Field
 // hasSentLocked reports whether the page has sent anything that could be its form, since the last field was filled.
 func (s *signIn) hasSentLocked() bool {
 	return slices.ContainsFunc(s.tab.logs.requests, func(q *request) bool {
-		return q.Timestamp.After(s.stepAt) && (q.ResourceType == "document" || q.isFetch() && q.Method != "GET" && s.trusts(secret.OriginOf(q.URL)))
+		return q.Timestamp.After(s.stepAt) && (q.ResourceType == "document" || q.isFetch() && q.Method != http.MethodGet && s.trusts(secret.OriginOf(q.URL)))
 	})
 }
 
