@@ -24,6 +24,8 @@ type acts struct {
 	cause *cause
 	// controls are the elements that the last input went to, each as its role and name.
 	controls []string
+	// inputAt is when the last input began that was no sign-in's.
+	inputAt time.Time
 
 	writes            []*write
 	backgroundRefused int
@@ -97,6 +99,9 @@ func (r runner) beginCause() (*cause, error) {
 		acts.controls = nil
 	}
 	acts.cause, acts.offSite = &cause{run: r.run, isInput: !r.mode.leaves, began: time.Now()}, ""
+	if _, signsIn := r.Call.Request.Params.(action.Login); acts.cause.isInput && !signsIn {
+		acts.inputAt = acts.cause.began
+	}
 	return acts.cause, nil
 }
 

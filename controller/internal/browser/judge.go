@@ -1,8 +1,10 @@
 package browser
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"net/url"
 	"slices"
 	"time"
 
@@ -238,7 +240,16 @@ func (l *limitList) ruleOnUnknownLocked(held *admin.HeldWrite) ruling {
 // gone in, the form that brings an identity provider's answer back to the app.
 func (t *tab) isSigningInWithLocked(held *admin.HeldWrite) bool {
 	guard := t.browser.signIns.guards[t]
-	return guard != nil && !isBeacon(held) && (guard.trusts(secret.OriginOf(held.URL)) || guard.own != nil && held.Type == "Document")
+	switch {
+	case guard == nil || isBeacon(held):
+		return false
+	case guard.own != nil:
+		return guard.trusts(secret.OriginOf(held.URL)) || held.Type == "Document"
+	}
+	// A page that the agent has had its hands on may still be trying to save that.
+	untouched, name := t.attachment != nil && t.attachment.document.committedAt.After(t.acts.inputAt), guard.login.Username
+	namesUser := name != "" && (bytes.Contains(held.Body, []byte(name)) || bytes.Contains(held.Body, []byte(url.QueryEscape(name))))
+	return guard.trusts(secret.OriginOf(held.URL)) && (untouched || namesUser)
 }
 
 func isBeacon(held *admin.HeldWrite) bool {
