@@ -40,6 +40,9 @@ func TestRealWorkInRealApps(t *testing.T) {
 					if err != nil {
 						t.Fatalf("%v\n%s", err, &transcript)
 					}
+					if strings.Contains(transcript.String(), "nothing moved") {
+						t.Errorf("a drag that worked was doubted:\n%s", &transcript)
+					}
 					t.Logf("%d calls, %d characters", cost.Calls, cost.Characters)
 				})
 			}

@@ -7,8 +7,8 @@ function placeOf(el) {
   return [el.isConnected, Math.round(x / 4), Math.round(y / 4), el.parentElement?.childElementCount].join();
 }
 
-/** @param {any} el */
-const contentOf = (el) => [el.isConnected, el.querySelectorAll('*').length, el.textContent, el.value, attr(el, 'aria-valuenow')].join();
+/** A drag in a drawing may add a wire to it, and move nothing. @param {any} el */
+const contentOf = (el) => [el.isConnected, (el.ownerSVGElement ?? el).querySelectorAll('*').length, el.textContent, el.value, attr(el, 'aria-valuenow')].join();
 
 /** What the end of a drag held before it. @type {{el: any, content: string} | null} */
 let dragEnd = null;
