@@ -49,7 +49,8 @@ function fileTransfer(sizes, { drops, folders, loose }) {
       if (el.webkitdirectory && (folders !== 1 || loose)) return 'takes one folder: give its path, and no other';
       if (!el.webkitdirectory && folders) return 'takes files, and not a folder: name each file';
       if (loose > 1 && !el.multiple) return `takes one file, not ${loose}`;
-      for (const target of [window, el]) for (const type of ['input', 'change']) listen(target, type, check, { capture: true });
+      // A folder that the browser cannot read is a choice that it cancels.
+      for (const target of [window, el]) for (const type of ['input', 'change', 'cancel']) listen(target, type, check, { capture: true });
       return '';
     },
     /** @param {number} index @param {string} base64 */
