@@ -107,7 +107,7 @@ func init() {
 	})
 
 	register("cancelling stops input, and leaves nothing held", func(t *testing.T, b *Browser) {
-		tab := b.OpenHTML(t, `<textarea onclick="events.push('click')"></textarea><script>events = []
+		tab := b.OpenHTML(t, `<textarea></textarea><script>events = []; onclick = e => e.target.matches('textarea') && events.push('click')
 			for (const type of ['keydown', 'keyup', 'mousedown', 'mouseup']) addEventListener(type, () => events.push(type) == 1 && fetch('/seen?down'))</script>`)
 		cancel := func(params action.Params) {
 			tab.Do(t, action.Evaluate{Fn: "events = []"})
