@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// The peers run as root, so with Chromium's own sandbox off, and with their defaults otherwise.
+// The peers run as root, so with Chromium's own sandbox off. They have their defaults otherwise, but for longer timeouts.
 
 func (b *bench) startAgentBrowser(context.Context) (*tool, error) {
 	h, err := b.newHome("AGENT_BROWSER_EXECUTABLE_PATH="+b.chromium, "AGENT_BROWSER_ARGS=--no-sandbox", "AGENT_BROWSER_NO_VERSION_CHECK=1")
@@ -63,7 +63,7 @@ func (b *bench) startPlaywrightWith(ctx context.Context, options ...string) (*to
 		return nil, err
 	}
 	args := []string{filepath.Join(b.peers, "@playwright/mcp/cli.js"), "--headless", "--no-sandbox", "--isolated",
-		"--executable-path", b.chromium, "--viewport-size", fmt.Sprintf("%dx%d", viewportWidth, viewportHeight)}
+		"--timeout-action", "30000", "--executable-path", b.chromium, "--viewport-size", fmt.Sprintf("%dx%d", viewportWidth, viewportHeight)}
 	server, err := startMCP(ctx, h, "node", append(args, options...)...)
 	if err != nil {
 		return nil, err
