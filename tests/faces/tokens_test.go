@@ -3,8 +3,8 @@
 package faces
 
 import (
-	"context"
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"os"
