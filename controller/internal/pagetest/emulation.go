@@ -64,7 +64,7 @@ func workersFollowTheirTab(t *testing.T, b *Browser) {
 		window.ask = () => new Promise(done => { worker.onmessage = e => done(e.data); worker.postMessage(0) }); ask()`)
 	tab.Do(t, action.SetHeaders{Headers: map[string]string{"X-Debug": "+"}})
 	tab.Expect(t, "ask()", "net+")
-	tab.Do(t, action.SetHeaders{})
+	tab.Do(t, action.SetHeaders{Headers: map[string]string{}})
 	tab.Do(t, action.SetOffline{Offline: true})
 	tab.Expect(t, "ask()", "cut")
 	tab.Do(t, action.SetOffline{})
