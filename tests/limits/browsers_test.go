@@ -151,13 +151,14 @@ func (a agent) do(params action.Params) action.Result {
 	return result
 }
 
-func (a agent) fails(code action.Code, params action.Params) error {
+// fails returns what a model is told.
+func (a agent) fails(code action.Code, params action.Params) string {
 	a.t.Helper()
 	result, err := a.try(params)
 	if err == nil || action.AsError(err).Code != code {
 		a.t.Fatalf("%T: want %s, got %v: %s", params, code, err, result.Text())
 	}
-	return err
+	return action.AsError(err).Text()
 }
 
 func (a agent) click(id string) action.Result {

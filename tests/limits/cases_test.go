@@ -101,7 +101,7 @@ func (r *rig) readsPass(t *testing.T) {
 	expectText(t, batch.Failure(), "write_refused")
 
 	a = r.agent(t, action.Permissions{Writes: action.DenyWrites, Reads: []string{r.Host + "/read/search", "127.0.0.1/read/sock*"}})
-	expectText(t, a.fails(action.NotFound, action.Click{Selector: "#search"}).(*action.Error).Text(), "under other permissions")
+	expectText(t, a.fails(action.NotFound, action.Click{Selector: "#search"}), "under other permissions")
 	a.do(action.Open{URL: r.URL})
 	a.click("search")
 	a.click("readsocket")
