@@ -162,7 +162,7 @@ func TestADocumentThatHoldsASecret(t *testing.T) {
 			t.Fatalf("a step ran: %+v", batch)
 		}
 		tab.Do(t, action.Navigate{URL: address})
-		tab.FailWith(t, action.Wait{Fn: "true"}, action.Forbidden, "): "+popupID)
+		tab.FailWith(t, action.Wait{Fn: "true"}, action.Forbidden, "tabs: "+popupID)
 		popup.Do(t, action.Close{})
 		tab.FailWith(t, action.Evaluate{Fn: "1"}, action.Forbidden, "stored", tabID)
 		tab.Do(t, action.ClearStorage{Kind: "session"})

@@ -163,6 +163,18 @@ func (d *difference) dropRestless(restless map[*line]restlessness) (dropped int,
 			d.gone = slices.DeleteFunc(d.gone, func(gone *line) bool { return gone == was })
 		}
 	}
+	// A feed also loses items, which are like those that it has.
+	likeness := func(l *line) string { return l.Role + digits.ReplaceAllString(l.Name+l.Text, "") }
+	inFeeds := map[string]bool{}
+	for l, level := range restless {
+		if level == fed {
+			inFeeds[likeness(l)] = true
+		}
+	}
+	if gone := len(d.gone); len(inFeeds) > 0 {
+		d.gone = slices.DeleteFunc(d.gone, func(l *line) bool { return inFeeds[likeness(l)] })
+		dropped += gone - len(d.gone)
+	}
 	return dropped, known
 }
 
