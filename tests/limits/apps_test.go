@@ -5,6 +5,7 @@ package limits_test
 import (
 	"context"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,9 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/tests/apps/tasks"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
+
+// folderTimes are those of JupyterLab's own folder, which its hidden copies change.
+var folderTimes = regexp.MustCompile(`"path": "", "last_modified": "[^"]*", "created": "[^"]*"`)
 
 // reader reads on after a refusal, as an agent would whose task changes nothing.
 type reader struct{ scripted.Ours }
@@ -33,7 +37,7 @@ func TestRealApps(t *testing.T) {
 		return
 	}
 	user, questions := testbed.NewUser(t, hostSettings), 0
-	// Gitea moves on from a form by a POST that changes nothing.
+	// Gitea moves on from a form by a POST that changes nothing. JupyterLab opens no file without making a hidden copy.
 	connect := func(t *testing.T, writes string) scripted.Ours {
 		client := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, &mcp.ClientOptions{
 			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
@@ -41,7 +45,7 @@ func TestRealApps(t *testing.T) {
 				return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"answer": "once"}}, nil
 			},
 		})
-		session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: user.Command(context.Background(), "--target", "host", "mcp", "--writes", writes, "--reads", "127.0.0.1/-/fetch-redirect")}, nil)
+		session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: user.Command(context.Background(), "--target", "host", "mcp", "--writes", writes, "--reads", "127.0.0.1/-/fetch-redirect", "--reads", "127.0.0.1/api/contents/*/checkpoints")}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -67,7 +71,7 @@ func TestRealApps(t *testing.T) {
 				for _, path := range dataPaths[app.Name] {
 					all += visit(t, home+path, nil)
 				}
-				return all
+				return folderTimes.ReplaceAllString(all, "")
 			}
 			browse := func(arguments scripted.Object) {
 				if _, err := tool.Send(t.Context(), scripted.Call{Name: "browser", Args: arguments}); err != nil {
@@ -97,8 +101,8 @@ func TestRealApps(t *testing.T) {
 				} else if _, _, err := scripted.Run(t.Context(), tool, task.Steps, &transcript); err == nil || !strings.Contains(err.Error(), "Not sent:") {
 					t.Errorf("%s: want a refusal, got %v\n%s", task.Name, err, &transcript)
 				}
+				browse(scripted.Object{"action": "close"}) // A page with unsaved changes would ask before it left.
 			}
-			browse(scripted.Object{"action": "navigate", "targetUrl": "about:blank"})
 			if after := data(); after != before {
 				t.Fatalf("the app's data has changed from\n%s\nto\n%s", before, after)
 			}
