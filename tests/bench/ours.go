@@ -132,6 +132,7 @@ func (b *bench) startOurs(ctx context.Context, target, host string, sandbox obje
 	}
 	// On MCP every action tells its changes. This route leaves them out, as the peers do.
 	act := func(ctx context.Context, request object) error {
+		request["targetId"] = "t1" // The route's caller has no current tab.
 		return s.api.call(ctx, "POST /act?target="+target, request, nil)
 	}
 	// A model's snapshot has a limit that it cannot raise, so a larger page takes more than one call.

@@ -3,11 +3,11 @@ addEventListener("load", () => {
   const elements = document.querySelectorAll("*").length;
   const bar = document.createElement("div");
   bar.style = "position:fixed;top:0;left:0;z-index:9999;padding:20px;background:white";
-  bar.innerHTML = '<input id="probe-field" aria-label="Probe field"> <button id="probe-button">Probe button</button> <a href="#">Top</a>';
+  bar.innerHTML = '<input id="probe-field" aria-label="Probe field"> <button id="probe-button">Probe button</button> <a href="#">Top</a> <span></span>';
   const end = Object.assign(document.createElement("a"), { href: "#", textContent: "End" });
   document.body.prepend(bar);
   document.body.append(end);
-  const [field, button, top] = bar.children;
+  const [field, button, top, clicked] = bar.children;
 
   // The first click after a mark changes the page.
   let unclicked = "";
@@ -26,7 +26,7 @@ addEventListener("load", () => {
     report("mark", Token);
   };
   button.addEventListener("click", (event) => {
-    if (unclicked) top.textContent = `Clicked${unclicked}`;
+    if (unclicked) clicked.textContent = `Clicked${unclicked}`;
     unclicked = "";
     report("click", event.isTrusted);
   });
