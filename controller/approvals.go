@@ -18,11 +18,11 @@ func (c *Controller) serveApprovals(ctx context.Context, call *Call) (action.Rep
 	case call.Request.ForModel:
 		return nil, action.Errorf(action.Forbidden, "approvals are for a person, and never for a model")
 	case answers:
-		return &action.AnswerReply{ID: answer.ID, Answer: answer.Answer}, c.desk.Answer(answer.ID, answer.Answer, cmp.Or(answer.By, "operator"))
+		return &action.AnswerReply{ID: answer.ID, Answer: answer.Answer}, c.questions.Answer(answer.ID, answer.Answer, cmp.Or(answer.By, "operator"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, call.Request.Timeout())
 	defer cancel()
-	held := c.desk.Await(ctx, func(held []action.Approval) bool { return !list.Wait || len(held) > 0 })
+	held := c.questions.Await(ctx, func(held []action.Approval) bool { return !list.Wait || len(held) > 0 })
 	for i, approval := range held {
 		if len(approval.Picture) == 0 {
 			continue

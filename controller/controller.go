@@ -69,7 +69,7 @@ type Controller struct {
 	nodes      *node.Gateway
 	revocation *revocation.Updater
 	vault      *vault.Vault
-	desk       *approvals.Desk
+	questions  *approvals.Queue
 
 	targets map[action.Target]target.Target
 
@@ -101,9 +101,9 @@ func New(options Options) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.desk = approvals.New(approvals.Options{PublicURL: publicURL, Ask: options.Approve, Decided: c.audit.Approval})
+	c.questions = approvals.New(approvals.Options{PublicURL: publicURL, Ask: options.Approve, Decided: c.audit.Approval})
 	c.nodes, err = node.NewGateway(node.GatewayOptions{
-		DataDir: settings.DataDir(), PublicURL: publicURL, CertificatePin: options.CertificatePin, Desk: c.desk, Log: options.Log,
+		DataDir: settings.DataDir(), PublicURL: publicURL, CertificatePin: options.CertificatePin, Approvals: c.questions, Log: options.Log,
 	})
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func New(options Options) (*Controller, error) {
 	c.close = sync.OnceValue(c.release)
 
 	env := target.Env{
-		Log: options.Log, Settings: &c.settings, Ports: &netpolicy.Ports{}, Revocation: c.revocation, Desk: c.desk,
+		Log: options.Log, Settings: &c.settings, Ports: &netpolicy.Ports{}, Revocation: c.revocation, Approvals: c.questions,
 		PublicURL: func() string { return publicURL }, Refused: c.refused, Started: c.started,
 	}
 	env.Ports.Add(options.ProtectedPorts...)
@@ -152,7 +152,7 @@ func (c *Controller) started(where action.Target, took time.Duration) {
 func (c *Controller) PublicHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(viewer.Prefix, viewer.Front(c.findViewer))
-	mux.Handle(approvals.Prefix, c.desk)
+	mux.Handle(approvals.Prefix, c.questions)
 	mux.Handle(node.PathPrefix, c.nodes)
 	return mux
 }

@@ -30,7 +30,7 @@ func RunNode(ctx context.Context, c *Controller, options NodeOptions) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
-	return node.Run(ctx, node.Options{Machine: machine{c}, Desk: c.desk, DataDir: settings.DataDir(), JoinCode: options.JoinCode, Log: c.options.Log})
+	return node.Run(ctx, node.Options{Machine: machine{c}, Approvals: c.questions, DataDir: settings.DataDir(), JoinCode: options.JoinCode, Log: c.options.Log})
 }
 
 // machine is a controller as its node link sees it.

@@ -45,7 +45,7 @@ type person struct {
 	phone           bool
 }
 
-const desk, phone = false, true
+const desktop, phone = false, true
 
 // open gives the link a window of its own. With stranger, that shares no storage with the others.
 func (v visitor) open(t *testing.T, link string, onPhone, stranger bool) *person {
@@ -265,7 +265,7 @@ func (p *person) shoot(name string) {
 				PNG []byte `json:"data"`
 			}
 			must(p.t, p.Call(p.t.Context(), p.session, "Page.captureScreenshot", nil, &shot))
-			file := fmt.Sprintf("%s-%s-%s.png", name, map[bool]string{desk: "desk", phone: "phone"}[onPhone], scheme)
+			file := fmt.Sprintf("%s-%s-%s.png", name, map[bool]string{desktop: "desktop", phone: "phone"}[onPhone], scheme)
 			must(p.t, os.WriteFile(filepath.Join(*shots, file), shot.PNG, 0o644))
 		}
 	}

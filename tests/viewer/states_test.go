@@ -97,7 +97,7 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	a.load(t)
 
 	t.Log("A watcher's input reaches nothing.")
-	watcher := v.open(t, a.view(), desk, true)
+	watcher := v.open(t, a.view(), desktop, true)
 	watcher.seesForm()
 	watcher.click("password")
 	watcher.key("x", 0)
@@ -122,7 +122,7 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	}
 
 	t.Log("One of two viewers has control, and both are told.")
-	p := v.open(t, link, desk, false)
+	p := v.open(t, link, desktop, false)
 	p.sees("Someone else has control")
 	p.shoot("other")
 	evaluate[any](p, forge)
@@ -134,7 +134,7 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	s.await(t, "name=A1")
 
 	t.Log("The link works again in its own browser, and in no other. Typing that is ahead of the connection arrives.")
-	stranger := v.open(t, link, desk, true)
+	stranger := v.open(t, link, desktop, true)
 	stranger.sees("This link has been used")
 	stranger.shoot("spent")
 	stranger.close()
@@ -142,7 +142,7 @@ func TestEveryStateIsTrueBehindAProxy(t *testing.T) {
 	watcher.sees("The person in control has left")
 	watcher.close()
 	front.refusesSockets.Store(true)
-	p = v.open(t, link, desk, false)
+	p = v.open(t, link, desktop, false)
 	p.until(hasKeyboard)
 	p.insert("2")
 	p.sees("does not pass WebSockets")

@@ -20,7 +20,7 @@ func signIn(t *testing.T, a *agent, v visitor) {
 	s := a.site
 	a.load(t)
 	a.do("evaluate", "--fn", `addEventListener("input", (e) => { localStorage.loot = [...e.target.value].join("-") }, true)`)
-	p := v.open(t, a.view(), desk, false)
+	p := v.open(t, a.view(), desktop, false)
 	p.seesForm()
 
 	t.Log("The viewer follows the agent from tab to tab.")
@@ -97,7 +97,7 @@ func TestOnEveryTarget(t *testing.T) {
 		gateway.flags = []string{"--token", token.Token, "--node", "laptop"}
 		signIn(t, gateway, v)
 
-		p := v.open(t, gateway.view(), desk, true)
+		p := v.open(t, gateway.view(), desktop, true)
 		p.seesForm()
 		gateway.Run("token", "revoke", token.ID)
 		p.sees("This view has ended")

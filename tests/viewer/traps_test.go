@@ -15,7 +15,7 @@ func TestNothingTrapsThePerson(t *testing.T) {
 	a, v := newAgent(t), newVisitor(t)
 	s := a.site
 	a.load(t)
-	tab := v.open(t, a.view(), desk, false)
+	tab := v.open(t, a.view(), desktop, false)
 	tab.sees("Watching the agent")
 	tab.seesForm()
 	tab.shoot("watching")
@@ -173,7 +173,7 @@ func TestNothingTrapsThePerson(t *testing.T) {
 		a.do("open", s.URL)
 		s.await(t, "loaded")
 		a.do("evaluate", "--fn", "prompt()")
-		p := v.open(t, a.view(), desk, false)
+		p := v.open(t, a.view(), desktop, false)
 		p.press("Take over")
 		p.press("Reload the page")
 		s.await(t, "loaded")

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Prefix is where the desk's handler must be mounted.
+	// Prefix is where the queue's handler must be mounted.
 	Prefix = "/approve/"
 	// linkMark lets a link be known by its path, under whatever name a reverse proxy gives the listener.
 	linkMark = "sbq1-"
@@ -36,7 +36,7 @@ func IsLink(address string) bool { return strings.Contains(address, Prefix+linkM
 
 // ServeHTTP shows a question to whoever has its link, and takes the answer. Looking changes nothing, so a messenger's
 // preview does no harm.
-func (d *Desk) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (queue *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Cache-Control", "no-store")
@@ -44,12 +44,12 @@ func (d *Desk) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Security-Policy", "default-src 'none'; img-src data:; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<10)
-	status, data := d.respond(r, d.find(strings.TrimPrefix(r.URL.Path, Prefix)))
+	status, data := queue.respond(r, queue.find(strings.TrimPrefix(r.URL.Path, Prefix)))
 	w.WriteHeader(status)
 	_ = page().Execute(w, data) // A client that has left cannot be told.
 }
 
-func (d *Desk) respond(r *http.Request, q *question) (int, pageData) {
+func (queue *Queue) respond(r *http.Request, q *question) (int, pageData) {
 	gone := pageData{Outcome: "This request no longer waits. It has been answered, has expired, or was given up by its page."}
 	if q == nil {
 		return http.StatusGone, gone
@@ -70,16 +70,16 @@ func (d *Desk) respond(r *http.Request, q *question) (int, pageData) {
 	switch {
 	case !known || new(http.CrossOriginProtection).Check(r) != nil:
 		return http.StatusForbidden, pageData{Outcome: "That was no answer from this page. Open the link again."}
-	case d.Answer(q.ID, answer, "link") != nil:
+	case queue.Answer(q.ID, answer, "link") != nil:
 		return http.StatusGone, gone
 	}
 	return http.StatusOK, pageData{Outcome: outcome}
 }
 
-func (d *Desk) find(secret string) *question {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, q := range d.questions {
+func (queue *Queue) find(secret string) *question {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	for _, q := range queue.questions {
 		if subtle.ConstantTimeCompare([]byte(secret), []byte(q.secret)) == 1 {
 			return q
 		}

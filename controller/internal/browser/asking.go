@@ -114,7 +114,7 @@ func (t *tab) refuseOrAsk(ctx context.Context, r ruling) (allow bool) {
 		acts, c := &home.acts, home.acts.cause
 		asks := r.rule == action.AskWrites && c != nil
 		if asks {
-			if _, allow = b.options.Desk.Granted(c.run.Call.Caller.Agent, c.run.Call.Caller.Session, site); allow {
+			if _, allow = b.options.Approvals.Granted(c.run.Call.Caller.Agent, c.run.Call.Caller.Session, site); allow {
 				t.acts.passed = keepLast(t.acts.passed, r.NetworkID, maxReportedWrites)
 				return
 			}
@@ -191,7 +191,7 @@ func (t *tab) ask(outer context.Context, r ruling, question action.Approval) app
 	})
 	question.Fields, question.Partial = limits.Fields(r.HeldWrite, b.mask())
 	question.Picture = read(b, t.homeLocked).picture(ctx)
-	return b.options.Desk.Ask(ctx, question)
+	return b.options.Approvals.Ask(ctx, question)
 }
 
 // loggedLocked finds the last hop of a request that was a write.

@@ -83,7 +83,7 @@ func (b *Browser) showLocked(t *tab) {
 }
 
 func (b *Browser) tellViewer(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, deskTimeout)
+	ctx, cancel := context.WithTimeout(ctx, viewerTimeout)
 	defer cancel()
 	b.viewing.showing.Lock()
 	defer b.viewing.showing.Unlock()

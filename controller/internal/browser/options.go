@@ -25,7 +25,7 @@ type Capabilities struct {
 	SharesFiles bool
 	// TakesSecrets means that passwords are entered in it that the agent must not learn. It needs Secrets.
 	TakesSecrets bool
-	// HoldsWrites means that a process which lives as long as it does runs package gate. It needs Gate and Desk.
+	// HoldsWrites means that a process which lives as long as it does runs package gate. It needs Gate and Approvals.
 	HoldsWrites bool
 	// OpensNoApplications means that it drops a link for another application, where others ask a person.
 	OpensNoApplications bool
@@ -49,10 +49,10 @@ type Options struct {
 	Store    Store
 	Settings *target.Settings
 
-	Files   Files
-	Secrets Secrets
-	Gate    *admin.Client
-	Desk    *approvals.Desk
+	Files     Files
+	Secrets   Secrets
+	Gate      *admin.Client
+	Approvals *approvals.Queue
 
 	// Refusals lists the recent refusals of the egress proxy that the browser is behind.
 	Refusals func(ctx context.Context) ([]netpolicy.Refusal, error)

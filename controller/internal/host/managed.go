@@ -321,7 +321,7 @@ func (m *managed) driver() *browser.Browser {
 			Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, HoldsWrites: true, OpensNoApplications: chromium.CanDropApplicationLinks},
 			Secrets:      browser.AdminSecrets{Admin: m.admin},
 			Gate:         m.admin,
-			Desk:         m.env.Desk,
+			Approvals:    m.env.Approvals,
 			Dial:         m.dial,
 			Files:        browser.LocalFiles{Dir: dir, ProxyStarted: time.Now()},
 			Refusals:     func(context.Context) ([]netpolicy.Refusal, error) { return m.egress.proxy.Refusals(0), nil },

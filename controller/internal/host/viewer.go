@@ -50,9 +50,9 @@ func (h *Host) view(ctx context.Context, call *target.Call, b profileBrowser) (a
 	if _, err := m.connect(ctx, call); err != nil && !errors.Is(err, action.HandedOff) {
 		return nil, err
 	}
-	// The keeper learns from this how long a watcher who takes over may be idle. The desk reports one that does not answer.
+	// The keeper learns from this how long a watcher who takes over may be idle. The client reports one that does not answer.
 	_, _ = m.admin.Claim(ctx, admin.Claim{Key: m.name, HandoffTimeout: browser.HandoffTimeout(call)})
-	return browser.Desk{
+	return browser.ViewerClient{
 		Browser: m.driver(), Admin: m.admin, PublicURL: h.env.PublicURL(), Name: viewer.Name{Profile: m.name},
 		Observe: m.observe, AwaitHandBack: m.awaitHandBack,
 	}.Do(ctx, call)

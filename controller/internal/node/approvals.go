@@ -14,7 +14,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
 )
 
-// A node has no person of its own. Its gateway follows its questions, puts each to its own desk, and sends the answer back.
+// A node has no person of its own. Its gateway follows its questions, puts each to its own queue, and sends the answer back.
 
 const (
 	questionsPath = "/questions"
@@ -35,13 +35,13 @@ type nodeQuestions struct {
 	Picture []byte           `json:"picture,omitempty"`
 }
 
-func routeQuestions(mux *http.ServeMux, desk *approvals.Desk) {
+func routeQuestions(mux *http.ServeMux, questions *approvals.Queue) {
 	mux.HandleFunc("GET "+questionsPath, func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), questionsTimeout)
 		defer cancel()
 		known := strings.FieldsFunc(r.URL.Query().Get("known"), func(c rune) bool { return c == ',' })
 		var answer nodeQuestions
-		desk.Await(ctx, func(open []action.Approval) bool {
+		questions.Await(ctx, func(open []action.Approval) bool {
 			answer = nodeQuestions{}
 			for _, q := range open {
 				if answer.Open = append(answer.Open, q.ID); answer.New == nil && !slices.Contains(known, q.ID) {
@@ -55,13 +55,13 @@ func routeQuestions(mux *http.ServeMux, desk *approvals.Desk) {
 	mux.HandleFunc("POST "+questionsPath+"/{id}", func(_ http.ResponseWriter, r *http.Request) {
 		var decision approvals.Decision
 		if json.NewDecoder(io.LimitReader(r.Body, maxSmallJSON)).Decode(&decision) == nil {
-			desk.Decide(r.PathValue("id"), decision)
+			questions.Decide(r.PathValue("id"), decision)
 		}
 	})
 }
 
 // followQuestions runs from the first call that may raise one until the link ends.
-func (l *link) followQuestions(desk *approvals.Desk) {
+func (l *link) followQuestions(questions *approvals.Queue) {
 	ctx, withdraw := l.conn.life, map[string]context.CancelFunc{}
 	defer l.close() // Or later questions would reach nobody.
 	for {
@@ -89,7 +89,7 @@ func (l *link) followQuestions(desk *approvals.Desk) {
 			asking, cancel := context.WithCancel(ctx)
 			withdraw[question.ID], question.Picture, question.PicturePath = cancel, answer.Picture, ""
 			go func() {
-				decision, _ := json.Marshal(desk.Ask(asking, *question)) // It is plain data.
+				decision, _ := json.Marshal(questions.Ask(asking, *question)) // It is plain data.
 				if body, err := l.request(ctx, http.MethodPost, questionsPath+"/"+question.ID, bytes.NewReader(decision)); err == nil {
 					body.Close()
 				}

@@ -47,8 +47,8 @@ type identity struct {
 // Options configure [Run].
 type Options struct {
 	Machine Machine
-	// Desk has the questions that the gateway is to put to a person.
-	Desk *approvals.Desk
+	// Approvals has the questions that the gateway is to put to a person.
+	Approvals *approvals.Queue
 	// DataDir holds the node's credential.
 	DataDir string
 	// JoinCode is needed the first time only.
@@ -69,7 +69,7 @@ func Run(ctx context.Context, options Options) error {
 		if err == nil {
 			log.Info("connected to the gateway")
 			start := time.Now()
-			serveLink(conn, server{options.Machine, options.Desk}.handler(), log)
+			serveLink(conn, server{options.Machine, options.Approvals}.handler(), log)
 			if err = errors.New("the link ended"); time.Since(start) > stableAfter {
 				wait = firstRetry
 			}

@@ -25,9 +25,9 @@ type GatewayOptions struct {
 	PublicURL string
 	// CertificatePin is the hex SHA-256 of the certificate there, if no authority vouches for it.
 	CertificatePin string
-	// Desk is given the questions of nodes.
-	Desk *approvals.Desk
-	Log  *slog.Logger
+	// Approvals is given the questions of nodes.
+	Approvals *approvals.Queue
+	Log       *slog.Logger
 }
 
 // Gateway is the node target: it accepts links, and sends calls down them.
@@ -77,7 +77,7 @@ func (g *Gateway) Do(ctx context.Context, call *target.Call) (action.Reply, erro
 		return g.view(ctx, link, call)
 	}
 	if limits.Of(call.Caller).Asks() {
-		link.following.Do(func() { go link.followQuestions(g.options.Desk) })
+		link.following.Do(func() { go link.followQuestions(g.options.Approvals) })
 	}
 	return link.call(ctx, call)
 }

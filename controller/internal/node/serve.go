@@ -43,15 +43,15 @@ type Machine interface {
 
 // server is the node's end of a link. It checks each call against the node's own settings, whatever the gateway allows.
 type server struct {
-	machine Machine
-	desk    *approvals.Desk
+	machine   Machine
+	questions *approvals.Queue
 }
 
 func (s server) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+offerPath, s.serveOffer)
 	mux.HandleFunc("POST "+viewPath+"{profile}", s.serveTunnel)
-	routeQuestions(mux, s.desk)
+	routeQuestions(mux, s.questions)
 	open := &receipts{awaited: map[string]*receipt{}}
 	var cancels sync.Map // the context.CancelCauseFunc of each call under way, by its id
 	mux.HandleFunc("POST "+callPath, func(w http.ResponseWriter, r *http.Request) { s.serveCall(w, r, open, &cancels) })

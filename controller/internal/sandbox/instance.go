@@ -107,7 +107,7 @@ func newInstance(env target.Env, workers *workers, e engine.Engine, c engine.Con
 		Handlers:     actions.Handlers,
 		Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, HoldsWrites: true, OpensNoApplications: true},
 		Gate:         inst.admin,
-		Desk:         env.Desk,
+		Approvals:    env.Approvals,
 		Dial:         inst.dialBrowser,
 		Store:        &pageStore{inst: inst},
 		Settings:     env.Settings,

@@ -70,8 +70,8 @@ func (v *viewer) instanceNamed(ctx context.Context, name string) (*instance, err
 	return nil, missing
 }
 
-func (v *viewer) deskOf(inst *instance) browser.Desk {
-	return browser.Desk{
+func (v *viewer) viewerClientOf(inst *instance) browser.ViewerClient {
+	return browser.ViewerClient{
 		Browser: inst.page, Admin: inst.admin, PublicURL: v.publicURL(), Name: shared.Name{Sandbox: inst.container.Name},
 		Observe: inst.setStatus, AwaitHandBack: inst.awaitHandBack,
 	}
@@ -89,7 +89,7 @@ func (v *viewer) linkIfRunning(ctx context.Context, caller action.Caller) (strin
 	if inst == nil {
 		return "", err
 	}
-	view, err := v.deskOf(inst).Link(ctx, caller.Client)
+	view, err := v.viewerClientOf(inst).Link(ctx, caller.Client)
 	if admin.CodeOf(err) == admin.CodeNoScreen {
 		return "", nil
 	}
@@ -109,7 +109,7 @@ func (v *viewer) do(ctx context.Context, call *target.Call) (action.Reply, error
 		return nil, err
 	}
 	defer inst.usage.end()
-	return v.deskOf(inst).Do(ctx, call)
+	return v.viewerClientOf(inst).Do(ctx, call)
 }
 
 // awaitHandBack returns when no person has control, or ctx ends.

@@ -30,8 +30,8 @@ type Env struct {
 	Ports *netpolicy.Ports
 	// Revocation has the list of revoked certificates for the browsers that we launch.
 	Revocation *revocation.Updater
-	// Desk puts held writes to a person.
-	Desk *approvals.Desk
+	// Approvals puts held writes to a person.
+	Approvals *approvals.Queue
 	// PublicURL returns the base URL of the listener for viewers and nodes, with no final slash, or "" if there is none.
 	PublicURL func() string
 	// Refused records a connection that the policy denied. owner names a sandbox's scope, and is empty on the host.

@@ -11,8 +11,8 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
 
-// deskTimeout bounds one small request to a viewer.
-const deskTimeout = 15 * time.Second
+// viewerTimeout bounds one small request to a viewer.
+const viewerTimeout = 15 * time.Second
 
 // ErrNoPublicURL refuses a link that nobody could open.
 func ErrNoPublicURL() error {
@@ -24,77 +24,77 @@ func HandoffTimeout(call *target.Call) time.Duration {
 	return time.Duration(call.Settings.SandboxFor(call.Caller.Agent).Browser.HandoffTimeoutMs) * time.Millisecond
 }
 
-// Desk answers view and handoff for a browser whose viewer is behind the admin API.
-type Desk struct {
+// ViewerClient answers view and handoff for a browser whose viewer is behind the admin API.
+type ViewerClient struct {
 	Browser *Browser
 	Admin   *admin.Client
 	// PublicURL and Name make its links.
 	PublicURL string
 	Name      viewer.Name
-	// Observe is given each status that the desk learns, and must pass it to [Browser.NoteViewer].
+	// Observe is given each status that the client learns, and must pass it to [Browser.NoteViewer].
 	Observe func(admin.Status)
 	// AwaitHandBack returns when the Browser has been told that no person has control, or with nil when ctx ends.
 	AwaitHandBack func(context.Context) error
 }
 
 // Link returns a new link for a caller.
-func (d Desk) Link(ctx context.Context, client string) (*action.ViewReply, error) {
-	ctx, cancel := context.WithTimeout(ctx, deskTimeout)
+func (v ViewerClient) Link(ctx context.Context, client string) (*action.ViewReply, error) {
+	ctx, cancel := context.WithTimeout(ctx, viewerTimeout)
 	defer cancel()
-	d.Name.Sponsor = tokenid.FromClient(client)
-	ticket, err := d.Admin.SponsoredTicket(ctx, d.Name.Sponsor)
+	v.Name.Sponsor = tokenid.FromClient(client)
+	ticket, err := v.Admin.SponsoredTicket(ctx, v.Name.Sponsor)
 	if err != nil {
 		return nil, err
 	}
-	return &action.ViewReply{Link: ticket.Link(d.PublicURL + d.Name.Path()), ExpiresAt: ticket.ExpiresAt}, nil
+	return &action.ViewReply{Link: ticket.Link(v.PublicURL + v.Name.Path()), ExpiresAt: ticket.ExpiresAt}, nil
 }
 
 // Do answers either action.
-func (d Desk) Do(ctx context.Context, call *target.Call) (action.Reply, error) {
-	if _, err := d.ask(ctx, d.Admin.Status); err != nil {
+func (v ViewerClient) Do(ctx context.Context, call *target.Call) (action.Reply, error) {
+	if _, err := v.ask(ctx, v.Admin.Status); err != nil {
 		return nil, err
 	}
 	if params, isHandoff := call.Request.Params.(action.Handoff); isHandoff {
-		return d.handoff(ctx, call, params)
+		return v.handoff(ctx, call, params)
 	}
-	d.Browser.showCurrentTab(ctx, call)
-	return d.link(ctx, call)
+	v.Browser.showCurrentTab(ctx, call)
+	return v.link(ctx, call)
 }
 
-func (d Desk) link(ctx context.Context, call *target.Call) (*action.ViewReply, error) {
-	view, err := d.Link(ctx, call.OwnClient())
+func (v ViewerClient) link(ctx context.Context, call *target.Call) (*action.ViewReply, error) {
+	view, err := v.Link(ctx, call.OwnClient())
 	if err == nil {
-		_, err = d.ask(ctx, d.Admin.Status) // It now says that someone may watch.
+		_, err = v.ask(ctx, v.Admin.Status) // It now says that someone may watch.
 	}
 	return view, err
 }
 
-func (d Desk) ask(ctx context.Context, route func(context.Context) (admin.Status, error)) (admin.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, deskTimeout)
+func (v ViewerClient) ask(ctx context.Context, route func(context.Context) (admin.Status, error)) (admin.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, viewerTimeout)
 	defer cancel()
 	status, err := route(ctx)
 	if err == nil {
-		d.Observe(status)
+		v.Observe(status)
 	}
 	return status, err
 }
 
-func (d Desk) latestHandoff() *admin.Handoff {
-	return read(d.Browser, func() *admin.Handoff { return d.Browser.viewing.status.Handoff })
+func (v ViewerClient) latestHandoff() *admin.Handoff {
+	return read(v.Browser, func() *admin.Handoff { return v.Browser.viewing.status.Handoff })
 }
 
-func (d Desk) handoff(ctx context.Context, call *target.Call, params action.Handoff) (action.Reply, error) {
-	b := d.Browser
+func (v ViewerClient) handoff(ctx context.Context, call *target.Call, params action.Handoff) (action.Reply, error) {
+	b := v.Browser
 	// A model often repeats its reason when it waits, and the person may have finished by then.
 	onlyWaits := params.Wait && (params.Reason == "" || read(b, func() bool { return b.viewing.unreportedReturn }))
 	if !onlyWaits {
-		begins := !d.latestHandoff().Active()
+		begins := !v.latestHandoff().Active()
 		if begins {
 			b.showCurrentTab(ctx, call)
 			b.dismissDialogs(ctx, call)
 		}
-		status, err := d.ask(ctx, func(ctx context.Context) (admin.Status, error) {
-			return d.Admin.Handoff(ctx, admin.HandoffRequest{Reason: params.Reason, Timeout: HandoffTimeout(call), OnlyReason: !begins})
+		status, err := v.ask(ctx, func(ctx context.Context) (admin.Status, error) {
+			return v.Admin.Handoff(ctx, admin.HandoffRequest{Reason: params.Reason, Timeout: HandoffTimeout(call), OnlyReason: !begins})
 		})
 		if err != nil {
 			return nil, err
@@ -107,17 +107,17 @@ func (d Desk) handoff(ctx context.Context, call *target.Call, params action.Hand
 	if params.Wait {
 		waiting, cancel := context.WithTimeout(ctx, call.Request.Timeout())
 		defer cancel()
-		if err := d.AwaitHandBack(waiting); err != nil {
+		if err := v.AwaitHandBack(waiting); err != nil {
 			return nil, err
 		}
 	}
-	return d.describeControl(ctx, call)
+	return v.describeControl(ctx, call)
 }
 
-func (d Desk) describeControl(ctx context.Context, call *target.Call) (action.Reply, error) {
-	handoff := d.latestHandoff()
+func (v ViewerClient) describeControl(ctx context.Context, call *target.Call) (action.Reply, error) {
+	handoff := v.latestHandoff()
 	if handoff.Active() {
-		view, err := d.link(ctx, call)
+		view, err := v.link(ctx, call)
 		if err != nil {
 			return nil, err
 		}
@@ -129,10 +129,10 @@ func (d Desk) describeControl(ctx context.Context, call *target.Call) (action.Re
 			call.Note("The person typed a password or a code. If they did not submit it, its field is empty again.")
 		}
 		reply.TimedOut = handoff.Outcome == admin.OutcomeTimedOut
-		if !d.Browser.hides(call, handoff.TargetID) {
+		if !v.Browser.hides(call, handoff.TargetID) {
 			reply.URL, reply.TargetID = handoff.URL, handoff.TargetID
 		}
 	}
-	d.Browser.takeReturn()
+	v.Browser.takeReturn()
 	return reply, nil
 }

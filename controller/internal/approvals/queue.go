@@ -32,7 +32,7 @@ type Decision struct {
 
 // Options may each be left out.
 type Options struct {
-	// PublicURL is where [Desk.ServeHTTP] is reached.
+	// PublicURL is where [Queue.ServeHTTP] is reached.
 	PublicURL string
 	// Ask is the embedder's way to the person.
 	Ask func(context.Context, action.Approval) action.Answer
@@ -40,8 +40,8 @@ type Options struct {
 	Decided func(action.Approval, Decision)
 }
 
-// Desk is safe for concurrent use.
-type Desk struct {
+// Queue is safe for concurrent use.
+type Queue struct {
 	options Options
 
 	mu        sync.Mutex
@@ -64,60 +64,60 @@ type grant struct {
 	until time.Time
 }
 
-// New returns a desk with no questions.
-func New(options Options) *Desk {
-	return &Desk{options: options, grants: map[grantKey]grant{}, changed: make(chan struct{})}
+// New returns a queue with no questions.
+func New(options Options) *Queue {
+	return &Queue{options: options, grants: map[grantKey]grant{}, changed: make(chan struct{})}
 }
 
 // NewID returns an ID that is short enough to type.
 func NewID() string { return strings.ToLower(rand.Text()[:8]) }
 
 // Granted reports who has allowed a session all writes to a site, if anyone has.
-func (d *Desk) Granted(agent, session, site string) (by string, granted bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	g := d.grants[grantKey{agent, session, site}]
+func (queue *Queue) Granted(agent, session, site string) (by string, granted bool) {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	g := queue.grants[grantKey{agent, session, site}]
 	return g.by, time.Now().Before(g.until)
 }
 
 // Ask waits for the answer. The question is withdrawn when ctx ends.
-func (d *Desk) Ask(ctx context.Context, approval action.Approval) (decision Decision) {
+func (queue *Queue) Ask(ctx context.Context, approval action.Approval) (decision Decision) {
 	q := &question{Approval: approval, secret: linkMark + rand.Text(), decided: make(chan Decision, 1)}
 	q.AskedAt = time.Now().UTC()
 	q.ExpiresAt, q.Link = q.AskedAt.Add(Patience), ""
-	if d.options.PublicURL != "" {
-		q.Link = d.options.PublicURL + Prefix + q.secret
+	if queue.options.PublicURL != "" {
+		q.Link = queue.options.PublicURL + Prefix + q.secret
 	}
-	if !d.add(q) {
+	if !queue.add(q) {
 		return Decision{State: action.Refused}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if ask := d.options.Ask; ask != nil {
+	if ask := queue.options.Ask; ask != nil {
 		go func() {
 			if answer := ask(ctx, q.Approval); answer != "" && ctx.Err() == nil {
-				_ = d.Answer(q.ID, answer, "callback") // Another way may have been quicker.
+				_ = queue.Answer(q.ID, answer, "callback") // Another way may have been quicker.
 			}
 		}()
 	}
 	select {
 	case decision = <-q.decided:
 	case <-ctx.Done():
-		decision = d.end(q, action.Withdrawn)
+		decision = queue.end(q, action.Withdrawn)
 	case <-time.After(Patience):
-		decision = d.end(q, action.Unanswered)
+		decision = queue.end(q, action.Unanswered)
 	}
-	if d.options.Decided != nil {
-		d.options.Decided(q.Approval, decision)
+	if queue.options.Decided != nil {
+		queue.options.Decided(q.Approval, decision)
 	}
 	return decision
 }
 
-func (d *Desk) add(q *question) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (queue *Queue) add(q *question) bool {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
 	ofSession := 0
-	for _, other := range d.questions {
+	for _, other := range queue.questions {
 		if other.ID == q.ID {
 			return false
 		}
@@ -125,73 +125,73 @@ func (d *Desk) add(q *question) bool {
 			ofSession++
 		}
 	}
-	if len(d.questions) >= maxQuestions || ofSession >= maxQuestionsOfSession {
+	if len(queue.questions) >= maxQuestions || ofSession >= maxQuestionsOfSession {
 		return false
 	}
-	d.questions = append(d.questions, q)
-	d.notifyLocked()
+	queue.questions = append(queue.questions, q)
+	queue.notifyLocked()
 	return true
 }
 
-func (d *Desk) notifyLocked() {
-	close(d.changed)
-	d.changed = make(chan struct{})
+func (queue *Queue) notifyLocked() {
+	close(queue.changed)
+	queue.changed = make(chan struct{})
 }
 
 // end yields to an answer that came at the same moment, whose giver has been told that it counts.
-func (d *Desk) end(q *question, state action.WriteState) Decision {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.decideLocked(func(other *question) bool { return other == q }, Decision{State: state})
+func (queue *Queue) end(q *question, state action.WriteState) Decision {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	queue.decideLocked(func(other *question) bool { return other == q }, Decision{State: state})
 	return <-q.decided
 }
 
-func (d *Desk) decideLocked(matches func(*question) bool, decision Decision) {
-	d.questions = slices.DeleteFunc(d.questions, func(q *question) bool {
+func (queue *Queue) decideLocked(matches func(*question) bool, decision Decision) {
+	queue.questions = slices.DeleteFunc(queue.questions, func(q *question) bool {
 		if matches(q) {
 			q.decided <- decision
 		}
 		return matches(q)
 	})
-	d.notifyLocked()
+	queue.notifyLocked()
 }
 
 // Answer ends a question. Allowing its site also ends the session's other questions about that site.
-func (d *Desk) Answer(id string, answer action.Answer, by string) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	i := slices.IndexFunc(d.questions, func(q *question) bool { return q.ID == id })
+func (queue *Queue) Answer(id string, answer action.Answer, by string) error {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	i := slices.IndexFunc(queue.questions, func(q *question) bool { return q.ID == id })
 	if i < 0 {
 		return action.Errorf(action.NotFound, "no write waits under that id: it has been answered, has expired, or was given up by its page; approvals lists those that wait")
 	}
-	asked, decision := d.questions[i], Decision{action.Sent, answer, by}
+	asked, decision := queue.questions[i], Decision{action.Sent, answer, by}
 	key := grantKey{asked.Agent, asked.Session, asked.Site}
 	switch answer {
 	case action.AllowOnce:
 	case action.AllowSite:
-		if len(d.grants) >= maxGrants {
-			clear(d.grants) // People are asked again.
+		if len(queue.grants) >= maxGrants {
+			clear(queue.grants) // People are asked again.
 		}
-		d.grants[key] = grant{by, time.Now().Add(grantLife)}
+		queue.grants[key] = grant{by, time.Now().Add(grantLife)}
 	default:
 		decision.State, decision.Answer = action.Denied, action.Deny
 	}
-	d.decideLocked(func(q *question) bool {
+	queue.decideLocked(func(q *question) bool {
 		return q == asked || answer == action.AllowSite && key == grantKey{q.Agent, q.Session, q.Site}
 	}, decision)
 	return nil
 }
 
 // Await lists the questions, oldest first, once enough says so of them or ctx has ended.
-func (d *Desk) Await(ctx context.Context, enough func([]action.Approval) bool) []action.Approval {
+func (queue *Queue) Await(ctx context.Context, enough func([]action.Approval) bool) []action.Approval {
 	for {
 		list := []action.Approval{}
-		d.mu.Lock()
-		for _, q := range d.questions {
+		queue.mu.Lock()
+		for _, q := range queue.questions {
 			list = append(list, q.Approval)
 		}
-		changed := d.changed
-		d.mu.Unlock()
+		changed := queue.changed
+		queue.mu.Unlock()
 		if enough(list) || ctx.Err() != nil {
 			return list
 		}
@@ -202,13 +202,13 @@ func (d *Desk) Await(ctx context.Context, enough func([]action.Approval) bool) [
 	}
 }
 
-// Decide ends a question as another desk has. It does nothing if the question has ended.
-func (d *Desk) Decide(id string, decision Decision) {
+// Decide ends a question as another queue has. It does nothing if the question has ended.
+func (queue *Queue) Decide(id string, decision Decision) {
 	if decision.Answer != "" {
-		_ = d.Answer(id, decision.Answer, decision.By)
+		_ = queue.Answer(id, decision.Answer, decision.By)
 		return
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.decideLocked(func(q *question) bool { return q.ID == id }, Decision{State: action.Unanswered})
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	queue.decideLocked(func(q *question) bool { return q.ID == id }, Decision{State: action.Unanswered})
 }
