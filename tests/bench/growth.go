@@ -109,7 +109,7 @@ func (b *bench) growActions(ctx context.Context, t *tool) error {
 }
 
 func (b *bench) growSandboxes(ctx context.Context) error {
-	s, err := b.startService(ctx, object{})
+	s, err := b.startService(ctx, object{"warmPool": 0})
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (b *bench) compareSandboxes(ctx context.Context) error {
 		b.report.compare(comparison{title, unit, []string{baseline}, atMost, measured})
 	}
 	if b.wants("start", "memory") {
-		s, err := b.startService(ctx, object{})
+		s, err := b.startService(ctx, object{"warmPool": 0})
 		if err != nil {
 			return err
 		}
