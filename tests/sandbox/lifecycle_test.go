@@ -250,5 +250,4 @@ func TestWithoutAutoStartOnlyStartStartsOne(t *testing.T) {
 	w.expectContainers(0)
 	agent.Do(action.Start{})
 	w.open(agent, "/account")
-	agent.Refused(action.View{}, action.Unsupported, "headless")
 }

@@ -102,7 +102,7 @@ func typeRefuses(t *testing.T, b *Browser) {
 	tab.Eval(t, "modal.showModal()")
 	tab.Within(soonMs).FailWith(t, action.Type{Selector: "#behind", Text: "x"}, action.NotActionable, "focus")
 	tab.Expect(t, "behind.value + front.value", "")
-	look(t, tab, action.Snapshot{}).lacks(t, "Go")
+	look(t, tab, action.Snapshot{Interactive: true}).lacks(t, "Go")
 }
 
 func invalidFormReported(t *testing.T, b *Browser) {

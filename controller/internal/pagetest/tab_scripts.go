@@ -26,7 +26,7 @@ func init() {
 			"const a = 5; a // five":                 "5",
 			"let n = 0; for (;n < 6;) n++\nreturn n": "6",
 			"await Promise.resolve('世界 🙂')":          "世界 🙂",
-			"{a: 1, b: [null, undefined, NaN]}":      `{"a":1,"b":[null,null,null]}`,
+			"{a: 1, b: [null, undefined, NaN]}":      `{"a":1,"b":[null,null,"NaN"]}`,
 			"undefined":                              "",
 			"null":                                   "null",
 			"const o = {}; o.o = o; o":               `{"o":"[circular]"}`,

@@ -169,4 +169,13 @@
     const id = native(); // The page needs it at once.
     return id;
   });
+
+  // Any other CDP session on the tab, such as the one that saves cookies, can wipe an emulated platform at a navigation.
+  // The user agent survives that.
+  const phonePlatform = () => /\((iPhone|iPad)/.exec(navigator.userAgent)?.[1] ?? (/Android/.test(navigator.userAgent) ? "Linux armv81" : "");
+  if (phonePlatform() && !/^(iP|Linux a)/.test(navigator.platform)) {
+    const platform = Object.getOwnPropertyDescriptor(Navigator.prototype, "platform");
+    wrap(platform, "get", (native) => phonePlatform() || native());
+    Object.defineProperty(Navigator.prototype, "platform", platform);
+  }
 }

@@ -76,12 +76,14 @@ function listLines(options) {
     more = walk.main.cut;
     list(shape(outline.slice(0, walk.main.end)), 0);
     const room = options.budget - Math.min(charsOfItems(rest, 0) + TAIL_CHARS, options.budget * (1 - MAIN_SHARE));
-    if ((more || cost > room) && lines.length > 1) {
+    // Only the controller knows how long a ref is, and they grow with use.
+    const fits = () => lines.reduce((chars, line) => chars + (line.i ? MAX_REF_EXCESS : 1), cost) <= room;
+    if ((more || !fits()) && lines.length > 1) {
       let resume;
       do {
         cost -= charsOf(lines.pop(), true);
         resume = sources.pop();
-      } while (cost > room && lines.length > 1);
+      } while (!fits() && lines.length > 1);
       lines.push({ d: 0, r: 'main', s: ' [folded]', t: 'the rest of it is at the cursor below', m: true });
       sources.push(resume);
     }
@@ -92,6 +94,9 @@ function listLines(options) {
   firstLineSkip = sources[0] === walk.from ? options.skip : 0;
   return { lines, more, title: shorten(document.title, MAX_NAME), dead: takeDeadIds(), candidates: queueCandidates(walk.candidates) };
 }
+
+/** How much longer than charsOf says a line with a ref may be. */
+const MAX_REF_EXCESS = 7;
 
 /** A lower bound on a line's length. @param {Line} line @param {boolean} indented */
 const charsOf = (line, indented) => 3 + (indented ? 2 * line.d + (line.s?.length ?? 0) : 0) + line.r.length +
