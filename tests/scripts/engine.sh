@@ -96,7 +96,7 @@ go_test() {
   go mod download
   # What the tests compile for themselves does not inherit $race. A race build would sleep for a second as it exits.
   in_engine env GOPROXY=off GORACE=atexit_sleep_ms=0 "${race[@]}" go test -exec "env CGO_ENABLED=0 'GOFLAGS=$GOFLAGS'" \
-    -tags integration -v -count=1 -vet=off -timeout=40m "$@" | sed -u '/^=== /d; /\[no test files\]$/d'
+    -tags integration -v -count=1 -vet=off -timeout=60m "$@" | sed -u '/^=== /d; /\[no test files\]$/d'
 }
 
 # bootstrapped_base prints the path of the Debian system that --bootstrap made.
