@@ -33,8 +33,9 @@ func TestALoginSurvivesAStopThatComesAtOnceAndAResetKeepsItAside(t *testing.T) {
 	if stop := s.do(action.Stop{}).(*action.StopReply); !stop.Stopped || stop.Running {
 		t.Errorf("after a stop: %+v", stop)
 	}
-	_ = filepath.WalkDir(s.settings.StateDir, func(path string, _ fs.DirEntry, _ error) error {
-		if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(cookieValue)) {
+	_ = filepath.WalkDir(s.settings.StateDir, func(path string, entry fs.DirEntry, _ error) error {
+		// One link leads to this program, which has the value.
+		if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(cookieValue)) && entry.Type().IsRegular() {
 			t.Errorf("%s holds a cookie in plain text", path)
 		}
 		return nil
