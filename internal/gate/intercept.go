@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/chromedp/cdproto/fetch"
-	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/target"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
@@ -16,16 +14,30 @@ import (
 
 // writingTypes are the kinds of request whose method a page can choose. Pictures, scripts, styles and fonts, which are
 // most of a page's load, are not held.
-var writingTypes = []network.ResourceType{"Document", "XHR", "Fetch", "Ping", "CSPViolationReport", "Other"}
+var writingTypes = []string{"Document", "XHR", "Fetch", "Ping", "CSPViolationReport", "Other"}
 
 // wholeBodyBytes is below the size at which package cdp begins to drop the parts of a body.
 const wholeBodyBytes = 256 << 10
 
+// Fetch's messages are declared here, since the package that has them would add much of the protocol to the entrypoint.
+type (
+	requestPattern struct {
+		Type string `json:"resourceType"`
+	}
+	enableParams struct {
+		Patterns []requestPattern `json:"patterns"`
+	}
+	requestVerdict struct {
+		RequestID string `json:"requestId"`
+		Failure   string `json:"errorReason,omitempty"`
+	}
+)
+
 type pausedRequest struct {
-	RequestID fetch.RequestID `json:"requestId"`
-	FrameID   string          `json:"frameId"`
-	NetworkID string          `json:"networkId"`
-	Type      string          `json:"resourceType"`
+	RequestID string `json:"requestId"`
+	FrameID   string `json:"frameId"`
+	NetworkID string `json:"networkId"`
+	Type      string `json:"resourceType"`
 	Request   struct {
 		URL     string            `json:"url"`
 		Method  string            `json:"method"`
@@ -44,14 +56,14 @@ func (g *Gate) intercept(ctx context.Context) (*cdp.Conn, error) {
 		return nil, err
 	}
 	s := conn.Browser()
-	cdp.OnAs(s, fetch.RequestPaused.Method, func(q *pausedRequest) {
+	cdp.OnAs(s, "Fetch.requestPaused", func(q *pausedRequest) {
 		end := func(allow bool) {
 			if allow {
-				cdp.Post(s, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: q.RequestID})
+				s.Post("Fetch.continueRequest", requestVerdict{RequestID: q.RequestID})
 			} else if q.Type == "Document" { // Any other reason would put an error page in place of the form.
-				cdp.Post(s, fetch.FailRequest, fetch.FailRequestParams{RequestID: q.RequestID, ErrorReason: network.ErrorReasonAborted})
+				s.Post("Fetch.failRequest", requestVerdict{q.RequestID, "Aborted"})
 			} else {
-				cdp.Post(s, fetch.FailRequest, fetch.FailRequestParams{RequestID: q.RequestID, ErrorReason: network.ErrorReasonBlockedByClient})
+				s.Post("Fetch.failRequest", requestVerdict{q.RequestID, "BlockedByClient"})
 			}
 		}
 		if IsRead(q.Request.Method) || g.personIsAtWork() {
@@ -60,11 +72,11 @@ func (g *Gate) intercept(ctx context.Context) (*cdp.Conn, error) {
 			g.hold(q.write(), end)
 		}
 	})
-	var patterns []*fetch.RequestPattern
+	var patterns []requestPattern
 	for _, kind := range writingTypes {
-		patterns = append(patterns, &fetch.RequestPattern{URLPattern: "*", ResourceType: kind})
+		patterns = append(patterns, requestPattern{kind})
 	}
-	if err := cdp.Run(ctx, s, fetch.Enable, fetch.EnableParams{Patterns: patterns}); err != nil {
+	if err := s.Call(ctx, "Fetch.enable", enableParams{patterns}, nil); err != nil {
 		conn.Close()
 		return nil, err
 	}
