@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc/test/bufconn"
-
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
@@ -28,7 +26,7 @@ type container struct {
 	id      string
 	created time.Time
 	log     string
-	ports   map[int]*bufconn.Listener
+	ports   map[int]*pipeListener
 
 	// ctx ends when the container exits, which exit then describes.
 	ctx    context.Context
@@ -39,7 +37,7 @@ type container struct {
 }
 
 func start(spec engine.Spec) *container {
-	c := &container{spec: spec, id: rand.Text(), created: time.Now(), ports: map[int]*bufconn.Listener{}}
+	c := &container{spec: spec, id: rand.Text(), created: time.Now(), ports: map[int]*pipeListener{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	relayPort, adminPort := c.number(admin.EnvCDPPort, 9222), c.number(admin.EnvPort, admin.DefaultPort)
 	lease := time.Duration(c.number(admin.EnvUnclaimedTimeout, 0)) * time.Millisecond
@@ -90,7 +88,7 @@ func adminRoutes(state *adminserver.State) http.Handler {
 }
 
 func (c *container) serve(port int, token string, routes http.Handler) {
-	listener := bufconn.Listen(64 << 10)
+	listener := &pipeListener{conns: make(chan net.Conn), closed: c.ctx.Done()}
 	c.ports[port] = listener
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !c.awaitRunning() {
@@ -98,8 +96,10 @@ func (c *container) serve(port int, token string, routes http.Handler) {
 		}
 		adminserver.RequireToken(token, routes)(w, r)
 	})}
-	go server.Serve(listener) //nolint:errcheck // It ends when the container exits.
-	context.AfterFunc(c.ctx, func() { _ = server.Close() })
+	go func() {
+		_ = server.Serve(listener) // It returns when the container exits.
+		_ = server.Close()
+	}()
 }
 
 // awaitRunning waits out a pause, and reports false if the container has exited.
@@ -129,8 +129,34 @@ func (c *container) describe() engine.Container {
 }
 
 func (c *container) dial(ctx context.Context, port int) (net.Conn, error) {
-	if listener := c.ports[port]; listener != nil && c.ctx.Err() == nil {
-		return listener.DialContext(ctx)
+	if listener := c.ports[port]; listener != nil {
+		client, server := net.Pipe()
+		select {
+		case listener.conns <- server:
+			return client, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-listener.closed:
+		}
 	}
 	return nil, fmt.Errorf("nothing listens on port %d of %s", port, c.spec.Name)
 }
+
+// pipeListener accepts the far ends of pipes until its container exits. gRPC's bufconn would do, but its deadlines
+// crash the race detector under package synctest.
+type pipeListener struct {
+	conns  chan net.Conn
+	closed <-chan struct{}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error   { return nil }
+func (l *pipeListener) Addr() net.Addr { return &net.UnixAddr{Net: Name} }
