@@ -83,7 +83,8 @@ func (in Form) recheckLater(ctx context.Context, at locator, el element) {
 // Type replaces the content of a field.
 func (in Form) Type(ctx context.Context, params action.Type) error {
 	at := locator{ref: params.Ref, selector: params.Selector}
-	requested, stop := watchRequests(in.page.sessions())
+	// An action waits for no answer on a WebSocket, so a second look would come too early for that.
+	requested, stop := watchRequests(in.page.sessions(), requestSent)
 	defer stop()
 	el, err := in.set(ctx, at, entry{Text: params.Text, Slowly: params.Slowly, Commit: !params.Submit, Last: !params.Submit})
 	if err == nil && !params.Submit && requested() {

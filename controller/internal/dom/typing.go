@@ -42,7 +42,7 @@ func (in Form) enterText(ctx context.Context, doc *document, f field, text strin
 			doc.start(context.WithoutCancel(ctx), "abandon")
 		}
 	}()
-	requested, stop := watchRequests([]*cdp.Session{doc.session})
+	requested, stop := watchRequests([]*cdp.Session{doc.session}, requestSent, frameSent)
 	defer stop()
 	for next := f.Attempt; ; {
 		if next.Text == "" {
@@ -123,12 +123,14 @@ func (kb *keySender) typeEach(ctx context.Context, doc *document, text string) e
 	return nil
 }
 
-// watchRequests tells whether a page has asked its server for anything since.
-func watchRequests(sessions []*cdp.Session) (requested func() bool, stop func()) {
+const requestSent, frameSent = "Network.requestWillBeSent", "Network.webSocketFrameSent"
+
+// watchRequests tells whether a page has asked its server for anything since, in the ways that the events name.
+func watchRequests(sessions []*cdp.Session, events ...string) (requested func() bool, stop func()) {
 	var seen atomic.Bool
 	var unlisten []func()
 	for _, session := range sessions {
-		for _, event := range []string{"Network.requestWillBeSent", "Network.webSocketFrameSent"} {
+		for _, event := range events {
 			unlisten = append(unlisten, session.Listen(event, func([]byte) { seen.Store(true) }))
 		}
 	}

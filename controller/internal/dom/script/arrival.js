@@ -10,6 +10,8 @@ const forwardToReceipt = (/** @type {any} */ event) => event.isTrusted && receip
 class Receipt {
   arrived = false;
   wake = () => {};
+  /** Resolves when the last event has been handled, for a receipt that can tell before a task could. @type {Promise<unknown> | null} */
+  handled = null;
 
   /** @param {string[]} types @param {string} [last] The type of event with which an input has arrived whole. */
   constructor(types, last) {
@@ -32,7 +34,7 @@ class Receipt {
     if (!this.arrived) await new Promise((resolve) => (this.wake = () => resolve()));
     const arrived = this.arrived;
     this.arrived = false;
-    await afterHandlers();
+    await (arrived && this.handled ? Promise.race([this.handled, afterHandlers()]) : afterHandlers());
     return arrived;
   }
 

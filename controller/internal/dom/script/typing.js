@@ -185,6 +185,8 @@ class Typing extends Receipt {
     if (performance.now() - this.activeAt > ABANDONED_MS) return this.close();
     if (event.type === 'keydown' || event.type === 'beforeinput') this.strayed ||= !this.holdsFocus();
     if (this.strayed) withhold(event);
+    // The text has changed, so a task would wait until the page has drawn. The last listener of the event need not.
+    if (event.type === 'keyup') this.handled = this.way === 'insert' ? new Promise((resolve) => addEventListener('keyup', resolve, { once: true })) : null;
     super.hear(event);
   }
 
