@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the release archives and their checksums. VERSION, PLATFORMS and DIST override the defaults.
+# Builds the release archives, the npm packages and their checksums. VERSION, PLATFORMS and DIST override the defaults.
 . "$(dirname "$0")/lib.sh"
 
 need git=git
@@ -41,6 +41,21 @@ echo "{\"Replace\": {$replacements}}" >"$scratch/overlay.json"
 
 mkdir -p "$dist"
 archives=()
+
+# pack PARENT FOLDER ARCHIVE writes a folder into $dist, as a zip or a compressed tar file.
+pack() {
+  chmod -R u=rwX,go=rX "$1/$2"
+  find "$1/$2" -exec touch --date "@$stamp" {} +
+  if [[ $3 == *.zip ]]; then
+    (cd "$1" && find "$2" | sort | TZ=UTC zip -q -X -@ "$scratch/$3")
+  else
+    tar --create --sort=name --owner=0 --group=0 --numeric-owner --directory "$1" "$2" | gzip --no-name >"$scratch/$3"
+  fi
+  mv "$scratch/$3" "$dist"
+  archives+=("$3")
+}
+. tests/scripts/npm.sh
+
 for platform in $platforms; do
   export GOOS=${platform%/*} GOARCH=${platform#*/}
   name=sandbox-browser-$version-$GOOS-$GOARCH
@@ -49,15 +64,10 @@ for platform in $platforms; do
   cp -r LICENSE ./*.md docs "$scratch/$name"
   [[ $GOOS != linux ]] || cp -r deploy/systemd "$scratch/$name"
   licences >"$scratch/$name/THIRD-PARTY-LICENSES"
-  chmod -R u=rwX,go=rX "$scratch/$name"
-  find "$scratch/$name" -exec touch --date "@$stamp" {} +
-  if [[ $GOOS == windows ]]; then
-    archives+=("$name.zip")
-    (cd "$scratch" && find "$name" | sort | TZ=UTC zip -q -X -@ "$name.zip")
-  else
-    archives+=("$name.tar.gz")
-    tar --create --sort=name --owner=0 --group=0 --numeric-owner --directory "$scratch" "$name" | gzip --no-name >"$scratch/$name.tar.gz"
-  fi
-  mv "$scratch/${archives[-1]}" "$dist"
+  extension=tar.gz
+  [[ $GOOS != windows ]] || extension=zip
+  pack "$scratch" "$name" "$name.$extension"
+  pack_npm_binaries "$scratch/$name"
 done
+pack_npm_launcher
 (cd "$dist" && sha256sum "${archives[@]}" | tee SHA256SUMS)

@@ -133,9 +133,9 @@ func checkContract(ref string, image engine.Image) error {
 
 func (p *plan) buildCommand() string {
 	if p.spec.Image == imageinfo.Browser {
-		return "sandbox-browser-setup"
+		return imageinfo.SetupCommand()
 	}
-	return "sandbox-browser-setup --tag " + p.spec.Image
+	return imageinfo.SetupCommand() + " --tag " + p.spec.Image
 }
 
 func (p *plan) withBuildAdvice(err error) error {
