@@ -4,7 +4,6 @@
 package host_test
 
 import (
-	"bufio"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -87,16 +86,6 @@ func background(t *testing.T, cmd *exec.Cmd) {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()
 	})
-}
-
-// startDisplay starts Xvfb and returns its DISPLAY.
-func startDisplay(t *testing.T) string {
-	t.Helper()
-	// With no socket file, it cannot collide with a display outside this network namespace.
-	cmd := exec.Command("Xvfb", "-displayfd", "1", "-screen", "0", "1000x700x24", "-nolisten", "tcp", "-nolisten", "unix", "-noreset")
-	out := must(cmd.StdoutPipe())
-	background(t, cmd)
-	return ":" + strings.TrimSpace(must(bufio.NewReader(out).ReadString('\n')))
 }
 
 func onDisplay(display string, argv ...string) *exec.Cmd {

@@ -58,7 +58,7 @@ func TestAPersonSignsInByHandInAWindowOfTheProfilesColourAndTheLoginLasts(t *tes
 	if !testbed.InOwnNetwork(t) {
 		return
 	}
-	display, site := startDisplay(t), startShop(t)
+	display, site := testbed.StartDisplay(t, "1000x700"), startShop(t)
 	u := testbed.NewUser(t, settings(""))
 	u.Env = append(u.Env, "DISPLAY="+display)
 	wantFrame := func(colour int) {
@@ -112,7 +112,7 @@ func TestAPersonsOwnChromiumIsAttachedOnceTheyAllowIt(t *testing.T) {
 	if !testbed.InOwnNetwork(t) {
 		return
 	}
-	display, site := startDisplay(t), startShop(t)
+	display, site := testbed.StartDisplay(t, "1000x700"), startShop(t)
 	u := testbed.NewUser(t, settings(`defaultProfile: "user"`))
 	u.Write(".config/chromium/Default/Preferences", "{}")
 	u.Fail("chrome://inspect/#remote-debugging", "tabs")

@@ -8,7 +8,7 @@ need_python_docs
 need_apps
 need chromium=chromium Xvfb=xvfb xwd=x11-apps xdotool=xdotool setxkbmap=x11-xkb-utils firefox-esr=firefox-esr git=git curl=curl openssl=openssl node=nodejs npm=npm \
   containerd=containerd docker-compose=docker-compose /usr/lib/cni/bridge=containernetworking-plugins \
-  pdftotext=poppler-utils gnome-keyring-daemon=gnome-keyring dbus-run-session=dbus secret-tool=libsecret-tools \
+  certutil=libnss3-tools pdftotext=poppler-utils gnome-keyring-daemon=gnome-keyring dbus-run-session=dbus secret-tool=libsecret-tools \
   /usr/share/fonts/opentype/noto/NotoSansCJK-Regular.ttc=fonts-noto-cjk \
   /usr/share/fonts/truetype/noto/NotoColorEmoji.ttf=fonts-noto-color-emoji \
   /usr/share/fonts/truetype/liberation=fonts-liberation \

@@ -29,7 +29,8 @@ type Chromium struct {
 	stop   sync.Once
 }
 
-// StartChromium starts a browser that ends with the test. A flag in args wins over a default.
+// StartChromium starts a browser that ends with the test. A flag in args wins over a default. An argument NAME=VALUE is
+// for its environment, and with a DISPLAY it has a window.
 func StartChromium(t testing.TB, args ...string) *Chromium {
 	t.Helper()
 	RequireIntegrationTag(t)
@@ -52,7 +53,7 @@ func LaunchChromium(args ...string) (*Chromium, error) {
 		return nil, err
 	}
 	flags := []string{
-		"--headless=new", "--remote-debugging-port=0", "--user-data-dir=" + dir, "--window-size=1280,800",
+		"--remote-debugging-port=0", "--user-data-dir=" + dir, "--window-size=1280,800",
 		"--no-first-run", "--no-default-browser-check", "--password-store=basic",
 		"--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking", "--disable-component-update",
 		"--disable-extensions", "--disable-sync", "--disable-breakpad", "--disable-field-trial-config",
@@ -65,9 +66,21 @@ func LaunchChromium(args ...string) (*Chromium, error) {
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
 	}
+	env := append(os.Environ(), "HOME="+dir, "XDG_CONFIG_HOME="+dir, "XDG_CACHE_HOME="+dir)
+	headless := true
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			flags = append(flags, arg)
+		} else {
+			env, headless = append(env, arg), headless && !strings.HasPrefix(arg, "DISPLAY=")
+		}
+	}
+	if headless {
+		flags = append([]string{"--headless=new"}, flags...)
+	}
 	c := &Chromium{UserDataDir: dir, exited: make(chan struct{})}
-	c.cmd = exec.Command(path, append(append(flags, args...), "about:blank")...)
-	c.cmd.Env = append(os.Environ(), "HOME="+dir, "XDG_CONFIG_HOME="+dir, "XDG_CACHE_HOME="+dir)
+	c.cmd = exec.Command(path, append(flags, "about:blank")...)
+	c.cmd.Env = env
 	err = c.start()
 	if given := strings.Join(args, " "); err == nil && !strings.Contains(given, "--remote-debugging-port") && !strings.Contains(given, "--user-data-dir") {
 		err = c.awaitPortFile()

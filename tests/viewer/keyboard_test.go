@@ -3,7 +3,6 @@
 package viewer_test
 
 import (
-	"bufio"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,17 +18,7 @@ import (
 type display struct{ name, home string }
 
 func startDisplay(t *testing.T) display {
-	xvfb := exec.Command("Xvfb", "-displayfd", "1", "-screen", "0", "1100x800x24", "-nolisten", "tcp", "-noreset")
-	announced, err := xvfb.StdoutPipe()
-	must(t, err)
-	must(t, xvfb.Start())
-	t.Cleanup(func() {
-		_ = xvfb.Process.Signal(syscall.SIGTERM)
-		_ = xvfb.Wait()
-	})
-	number, err := bufio.NewReader(announced).ReadString('\n')
-	must(t, err)
-	return display{":" + strings.TrimSpace(number), t.TempDir()}
+	return display{testbed.StartDisplay(t, "1100x800"), t.TempDir()}
 }
 
 func (d display) command(args ...string) *exec.Cmd {

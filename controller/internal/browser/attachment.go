@@ -50,6 +50,8 @@ type attachment struct {
 	answeredAt time.Time
 	// testKeyAt is when a page last got testKey.
 	testKeyAt time.Time
+	// certificateAskedAt is when a navigation was last given up at the prompt for a client certificate.
+	certificateAskedAt time.Time
 
 	networkBusyAt time.Time
 	// fetchedAt is when a script's request last got its answer, or ended.

@@ -63,6 +63,7 @@ func (r Navigation) load(ctx context.Context, address string, reply *action.Navi
 	if err := r.emulation().bindToDestination(answering, address); err != nil {
 		return err
 	}
+	r.prepareForCertificatePrompt(answering, address)
 	result, err := cdp.Call(answering, s, cdppage.Navigate, cdppage.NavigateParams{URL: address, TransitionType: cdppage.TransitionTypeTyped})
 	if errors.Is(r.markUnlessRefused(err), context.DeadlineExceeded) {
 		return r.giveUpLoading()
@@ -147,8 +148,11 @@ func (r Navigation) giveUpLoading() error {
 // failure explains the error page, if this run brought the tab to one.
 func (r Navigation) failure(ctx context.Context) *action.Error {
 	r.browser.mu.Lock()
-	arrived, address := r.attachment.document, r.tab.url
+	arrived, address, wantedCertificate := r.attachment.document, r.tab.url, r.attachment.certificateAskedAt.After(r.began)
 	r.browser.mu.Unlock()
+	if wantedCertificate {
+		return action.Errorf(action.NavigationFailed, "the page did not load: the site asks for a client certificate, and only a person may choose one. Have them open it once in this browser's window")
+	}
 	// The browser also shows its own page for an error status with no body. The server did answer that.
 	if !arrived.unreachable || arrived.committedAt.Before(r.began) || arrived.failure == "net::ERR_HTTP_RESPONSE_CODE_FAILURE" {
 		return nil

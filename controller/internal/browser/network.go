@@ -158,6 +158,9 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 		if f.request = q; f.phase == requested {
 			f.enter(started)
 		}
+		if f == a.main {
+			a.watchCertificatePromptLocked(q)
+		}
 	}
 }
 

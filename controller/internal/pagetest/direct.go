@@ -33,6 +33,12 @@ type Direct struct {
 // NewDirect starts a browser behind an egress proxy, as a managed one is. Each of adjust may change the page's options.
 func NewDirect(t testing.TB, adjust ...func(*browser.Options)) *Direct {
 	t.Helper()
+	return NewDirectWith(t, nil, adjust...)
+}
+
+// NewDirectWith is NewDirect with more arguments for [testbed.StartChromium].
+func NewDirectWith(t testing.TB, flags []string, adjust ...func(*browser.Options)) *Direct {
+	t.Helper()
 	d, policy := newDirect(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -46,7 +52,7 @@ func NewDirect(t testing.TB, adjust ...func(*browser.Options)) *Direct {
 		Capabilities: browser.Capabilities{Launched: true, Proxied: true},
 		Files:        browser.LocalFiles{Dir: t.TempDir()},
 		Refusals:     func(context.Context) ([]netpolicy.Refusal, error) { return proxy.Refusals(0), nil },
-	}, adjust, "--proxy-server=socks5://"+listener.Addr().String(), "--proxy-bypass-list=<-loopback>")
+	}, adjust, append(flags, "--proxy-server=socks5://"+listener.Addr().String(), "--proxy-bypass-list=<-loopback>")...)
 	return d
 }
 
