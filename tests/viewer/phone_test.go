@@ -43,7 +43,7 @@ func TestOnAPhone(t *testing.T) {
 
 	t.Log("With the keyboard up, the page has most of what is left, and the site is in sight.")
 	p.resize(phone, 320)
-	p.until(`document.getElementById("screen").clientHeight >= 280`)
+	p.until(`(height => 280 <= height && height <= 400)(document.getElementById("screen").clientHeight)`)
 	s.await(t, fmt.Sprint("size=390x", evaluate[int](p, `document.getElementById("screen").clientHeight`)))
 	p.sees("localhost")
 	p.do("Input.imeSetComposition", params{"text": "Zoëe", "selectionStart": 4, "selectionEnd": 4})
