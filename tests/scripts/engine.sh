@@ -91,12 +91,15 @@ build_images() {
   export SANDBOX_BROWSER_TEST_CONTROLLER_IMAGE=$controller_image
 }
 
-# go_test ARGUMENT... runs tests beside the engine, and prints a line for each.
+# go_test ARGUMENT... runs tests beside the engine. It prints a line for each, and at the end what the failed ones said.
 go_test() {
   go mod download
   # What the tests compile for themselves does not inherit $race. A race build would sleep for a second as it exits.
   in_engine env GOPROXY=off GORACE=atexit_sleep_ms=0 "${race[@]}" go test -exec "env CGO_ENABLED=0 'GOFLAGS=$GOFLAGS'" \
-    -tags integration -v -count=1 -vet=off -timeout=60m "$@" | sed -u '/^=== /d; /\[no test files\]$/d'
+    -tags integration -v -count=1 -vet=off -timeout=60m "$@" | tee "$scratch/tests.log" | sed -u '/^ *=== /d; /\[no test files\]$/d' && return
+  say "What failed"
+  awk -f tests/scripts/failures.awk "$scratch/tests.log"
+  return 1
 }
 
 # bootstrapped_base prints the path of the Debian system that --bootstrap made.

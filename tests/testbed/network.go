@@ -44,7 +44,7 @@ func InOwnNetwork(t *testing.T) bool {
 		pattern += "/" + strings.Join(levels[depth:], "/") // the subtests that were asked for
 	}
 	output, err := againInOwnNetwork("-test.v", "-test.timeout", flag.Lookup("test.timeout").Value.String(), "-test.run", pattern).CombinedOutput()
-	t.Logf("in its own network:\n%s", regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAll(output, nil))
+	t.Logf("in its own network:\n%s", output)
 	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()+" ") {
 		t.Errorf("it did not pass there: %v", err)
 	}
