@@ -7,12 +7,13 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // classify makes every failure an [*action.Error] that says whether the call ran, and that wraps the context's error.
 func (c *Controller) classify(next Handler) Handler {
 	return func(ctx context.Context, call *Call) (action.Reply, error) {
-		reply, err := next(ctx, call)
+		reply, err := contained(ctx, call, next)
 		if err == nil {
 			return reply, nil
 		}
@@ -26,6 +27,12 @@ func (c *Controller) classify(next Handler) Handler {
 		}
 		return nil, failure
 	}
+}
+
+// contained makes a panic the failure of one call.
+func contained(ctx context.Context, call *Call, next Handler) (_ action.Reply, err error) {
+	defer contain.Into(&err)
+	return next(ctx, call)
 }
 
 // explain gives a cause to an error that has only a context's.

@@ -29,6 +29,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/sandbox"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/crlset"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
@@ -123,8 +124,8 @@ func New(options Options) (*Controller, error) {
 	c.metrics.MustRegister(prometheus.CollectorFunc(c.collectGauges))
 	c.handle = c.pipeline()
 	c.apply()
-	c.background.Go(c.watchSettings)
-	c.background.Go(c.removeAbandoned)
+	c.background.Go(func() { contain.Loop(c.life, c.watchSettings) })
+	c.background.Go(func() { contain.Loop(c.life, c.removeAbandoned) })
 	if options.Metrics != nil {
 		if err := options.Metrics.Register(c.metrics); err != nil {
 			c.options.Metrics = nil // What has the names there is not ours to remove.

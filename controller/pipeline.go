@@ -50,7 +50,7 @@ func (c *Controller) run(ctx context.Context, call *Call) (action.Result, error)
 	}
 	defer leave()
 	target.SendStepsThrough(c.handle, call)
-	reply, err := c.handle(ctx, call)
+	reply, err := contained(ctx, call, c.handle)
 	if err != nil {
 		failure := action.AsError(err)
 		failure.Route, failure.Notes = call.Route, append(call.Notes(), failure.Notes...)

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -90,6 +92,7 @@ func (u Upstream) exchange(t *tunnel, request *http.Request, conn net.Conn, clie
 	// A browser gives up on a request by closing, which only a read shows.
 	watched := make(chan struct{})
 	go func() {
+		defer contain.Panic()
 		defer close(watched)
 		if _, err := client.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			conn.Close()

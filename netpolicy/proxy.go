@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/accept"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -158,10 +159,13 @@ func (p *Proxy) startTunnel(conn net.Conn) {
 	t := newTunnel(p.closed, conn)
 	p.tunnels[t] = struct{}{}
 	p.running.Go(func() {
+		defer func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			t.close()
+			delete(p.tunnels, t)
+		}()
+		defer contain.Panic()
 		p.serveTunnel(t)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		t.close()
-		delete(p.tunnels, t)
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -220,6 +222,7 @@ func dialAny(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, er
 		var next <-chan time.Time
 		if started < len(addrs) {
 			go func(addr netip.Addr) {
+				defer contain.Panic()
 				conn, err := dial(ctx, addr)
 				select {
 				case attempts <- attempt{conn, err}:
@@ -255,7 +258,10 @@ func (t *tunnel) relay(fromClient io.Reader, server net.Conn) {
 	// Until the server has ended, only a reset tells the browser that we were killed, and that its file is not whole.
 	resetOnClose(t.client)
 	var other sync.WaitGroup
-	other.Go(func() { t.copyOneWay(server, fromClient) })
+	other.Go(func() {
+		defer contain.Panic()
+		t.copyOneWay(server, fromClient)
+	})
 	t.copyOneWay(t.client, server)
 	other.Wait()
 }

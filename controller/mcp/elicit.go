@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const answerSchema = `{"type": "object", "required": ["answer"], "properties": {"answer": {
@@ -89,7 +90,10 @@ type elicitations struct{ byName sync.Map }
 func (e *elicitations) put(state elicited) string {
 	name := rand.Text()
 	e.byName.Store(name, state)
-	time.AfterFunc(2*approvals.Patience, func() { e.byName.Delete(name) })
+	time.AfterFunc(2*approvals.Patience, func() {
+		defer contain.Panic()
+		e.byName.Delete(name)
+	})
 	return name
 }
 

@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/version"
 )
 
@@ -119,7 +120,8 @@ func bind(ctx context.Context, binding Binding) context.Context {
 	return context.WithValue(ctx, callSourceKey{}, callSource{binding, ctx})
 }
 
-func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (answer *sdk.CallToolResult, _ error) {
+	defer contain.Panic(func(err error) { answer = toolError(err) }) // The SDK calls this in a goroutine of its own.
 	from := ctx.Value(callSourceKey{}).(callSource)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const progressInterval = 5 * time.Second
@@ -20,6 +22,7 @@ func reportProgress(ctx context.Context, call *sdk.CallToolRequest) (stop func()
 	ctx, cancel := context.WithCancel(ctx)
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
+		defer contain.Panic()
 		ticker := time.NewTicker(progressInterval)
 		defer ticker.Stop()
 		for passed := progressInterval; ; passed += progressInterval {

@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const retryAfter = 100 * time.Millisecond
@@ -49,6 +51,7 @@ func Serve(ctx context.Context, listener net.Listener, admit func(context.Contex
 			return
 		}
 		handlers.Go(func() {
+			defer contain.Panic()
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { conn.Close() })()
 			handle()

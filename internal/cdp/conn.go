@@ -2,7 +2,8 @@
 //
 // Commands are sent in the order in which they were started. Events are not queued: their handlers run on the
 // connection's reader, so every event that the browser sent before an answer has been handled when that call returns.
-// In exchange a handler must never block, nor wait for a call. A large event is abridged: see [MaxEventText].
+// In exchange a handler must never block, nor wait for a call. One that panics ends the connection, since what it
+// keeps can no longer be trusted. A large event is abridged: see [MaxEventText].
 package cdp
 
 import (
@@ -19,6 +20,8 @@ import (
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/target"
 	"github.com/coder/websocket"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -170,6 +173,8 @@ func (c *Conn) Close() error {
 	return nil
 }
 
+func (c *Conn) fail(err error) { c.end(fmt.Errorf("%w: %w", ErrClosed, err)) }
+
 func (c *Conn) end(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -204,6 +209,7 @@ func (c *Conn) abortLocked(s *Session, err error) {
 }
 
 func (c *Conn) write() {
+	defer contain.Panic(c.fail)
 	defer func() { _ = c.socket.CloseNow() }()
 	for {
 		select {
@@ -211,7 +217,7 @@ func (c *Conn) write() {
 			return
 		case data := <-c.outbox:
 			if err := c.writeOne(data); err != nil {
-				c.end(fmt.Errorf("%w: %w", ErrClosed, err))
+				c.fail(err)
 			}
 		}
 	}
@@ -225,11 +231,12 @@ func (c *Conn) writeOne(data []byte) error {
 }
 
 func (c *Conn) read() {
+	defer contain.Panic(c.fail)
 	for {
 		var m message
 		switch err := c.readOne(&m); {
 		case err != nil:
-			c.end(fmt.Errorf("%w: %w", ErrClosed, err))
+			c.fail(err)
 			return
 		case m.ID != 0:
 			c.answer(&m)

@@ -19,6 +19,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // maxHeld bounds the writes that await a verdict. One more fails.
@@ -83,6 +84,7 @@ func (g *Gate) serveJudge(w http.ResponseWriter, r *http.Request) {
 	}
 	defer socket.CloseNow() //nolint:errcheck // It is usually closed already.
 	go func() {
+		defer contain.Panic()
 		defer cancel()
 		for {
 			select {
@@ -138,6 +140,7 @@ func (g *Gate) seat(ctx context.Context, j *judge, shut bool) (seated bool, err 
 }
 
 func (g *Gate) watchConnection(conn *cdp.Conn) {
+	defer contain.Panic()
 	<-conn.Done()
 	g.mu.Lock()
 	lost := g.conn == conn
@@ -218,8 +221,9 @@ func (g *Gate) AdmitSocket(ctx context.Context, hostPort string, cut func()) boo
 	verdict := g.askSocket(ctx, hostPort)
 	if verdict.UntilHandBack {
 		go func() {
+			defer contain.Panic()
+			defer cut()
 			g.options.State.Await(ctx, func(status admin.Status) bool { return !status.Handoff.Active() })
-			cut()
 		}()
 	}
 	return verdict.Allow
@@ -231,10 +235,11 @@ func AdmitSocketThrough(client *admin.Client) func(ctx context.Context, hostPort
 		verdict, err := client.AskGate(ctx, hostPort)
 		if verdict.UntilHandBack {
 			go func() {
+				defer contain.Panic()
+				defer cut()
 				for status, err := client.Status(ctx); err == nil && status.Handoff.Active(); {
 					status, err = client.Watch(ctx, status)
 				}
-				cut()
 			}()
 		}
 		return err == nil && verdict.Allow

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -86,13 +88,16 @@ func listDocuments(ctx context.Context, b Browser, storageOf string) ([]document
 			continue
 		}
 		tab := t
-		for tab.Type == "iframe" && byID[tab.Parent].ID != "" {
+		for steps := len(targets); steps > 0 && tab.Type == "iframe" && byID[tab.Parent].ID != ""; steps-- {
 			tab = byID[tab.Parent]
 		}
 		group.Go(func() {
+			defer contain.Panic()
+			// What cannot be read counts as a document that does not answer.
+			found[i] = []document{{unresponsive: true, Origin: OriginOf(t.URL), tab: tab, top: t.Type == "page"}}
 			documents, err := documentsOf(ctx, b, t, storageOf)
 			if err != nil {
-				documents = []document{{unresponsive: true, Origin: OriginOf(t.URL)}}
+				return
 			}
 			for i := range documents {
 				documents[i].tab, documents[i].top = tab, i == 0 && t.Type == "page"

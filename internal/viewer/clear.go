@@ -11,6 +11,7 @@ import (
 	cdptarget "github.com/chromedp/cdproto/target"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
@@ -64,6 +65,7 @@ func (s *stage) insists(t *tab) bool {
 	defer cancel()
 	limit := read(s.v, func() int { return s.guard.unasked }) + maxDismissals
 	go func() {
+		defer contain.Panic()
 		defer cancel()
 		_ = t.session.Call(ctx, "Runtime.evaluate", params{"expression": "0"}, nil) // It ends when the page is free.
 	}()
@@ -103,6 +105,7 @@ func (s *stage) emptyFields() (failed []string) {
 	var emptying sync.WaitGroup
 	for id, d := range documents {
 		emptying.Go(func() {
+			defer contain.Panic(func(error) { s.v.update(func() { failed = append(failed, d.tab) }) })
 			limit, cancel := context.WithTimeout(ctx, briefTimeout)
 			defer cancel()
 			if typedIn[id] {

@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -73,13 +74,14 @@ func (v *Viewer) serveClient(w http.ResponseWriter, r *http.Request, session *pa
 	}
 	defer v.leave(c)
 	go func() {
+		defer contain.Panic()
 		defer cancel()
 		v.sendTo(ctx, c)
 	}()
 	// What has arrived is applied even if the socket then ends, since the person has typed it.
 	queue := make(chan Input, maxQueuedInputs)
 	defer close(queue)
-	go v.applyAll(c, queue)
+	go func() { contain.Loop(v.life, func() { v.applyAll(c, queue) }) }()
 	for {
 		switch in, err := c.receive(ctx); {
 		case err != nil:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
@@ -113,6 +114,7 @@ func (v *Viewer) beginLocked(request admin.HandoffRequest, unasked bool) error {
 		now, timeout := time.Now(), cmp.Or(request.Timeout, claimed, admin.DefaultHandoffTimeout)
 		status.Handoff = &admin.Handoff{Reason: request.Reason, Unasked: unasked, StartedAt: now, ExpiresAt: now.Add(timeout)}
 		v.control = control{number: v.control.number + 1, active: true, timeout: timeout, timer: time.AfterFunc(timeout, func() {
+			defer contain.Panic()
 			v.turn.Lock()
 			defer v.turn.Unlock()
 			v.end(admin.OutcomeTimedOut)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 )
@@ -25,6 +26,7 @@ type chooserEvent struct {
 
 // askForFiles stands in for the file chooser, which would show the files of the browser's machine.
 func (s *stage) askForFiles(session *cdp.Session, target string, e *chooserEvent) {
+	defer contain.Panic()
 	ctx, cancel := context.WithTimeout(s.v.life, browserTimeout)
 	defer cancel()
 	var described struct {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -68,7 +69,10 @@ func (s *stage) watchPictures(t *tab) {
 		JPEG []byte `json:"data"`
 		Cast int    `json:"sessionId"`
 	}) {
-		time.AfterFunc(ackDelay, func() { t.session.Post("Page.screencastFrameAck", params{"sessionId": frame.Cast}) })
+		time.AfterFunc(ackDelay, func() {
+			defer contain.Panic()
+			t.session.Post("Page.screencastFrameAck", params{"sessionId": frame.Cast})
+		})
 		if s.cast.tab != t || bytes.Equal(frame.JPEG, s.cast.newest.jpeg) {
 			return
 		}
@@ -81,6 +85,7 @@ func (s *stage) watchPictures(t *tab) {
 }
 
 func (s *stage) castAgain() {
+	defer contain.Panic()
 	s.v.mu.Lock()
 	defer s.v.mu.Unlock()
 	if t := s.cast.tab; t != nil {

@@ -11,6 +11,7 @@ import (
 	cdptarget "github.com/chromedp/cdproto/target"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // redialPause follows a failure to connect. Nothing tells when a browser answers again.
@@ -128,6 +129,7 @@ func (s *stage) run() {
 	ctx, cancel := context.WithCancel(s.v.life)
 	defer cancel()
 	go func() {
+		defer contain.Panic()
 		defer cancel()
 		s.inspect(ctx)
 	}()

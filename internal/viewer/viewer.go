@@ -21,6 +21,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 )
 
@@ -110,7 +111,7 @@ func (v *Viewer) update(change func()) {
 	}
 	if !v.staging && v.needsStageLocked() {
 		v.staging = true
-		go v.keepStage()
+		go func() { contain.Loop(v.life, v.keepStage) }()
 	}
 	close(v.changed)
 	v.changed = make(chan struct{})
@@ -125,9 +126,11 @@ func read[T any](v *Viewer, get func() T) T {
 // await reports whether a condition came to hold before ctx ended.
 func (v *Viewer) await(ctx context.Context, holdsLocked func() bool) bool {
 	for {
-		v.mu.Lock()
-		holds, changed := holdsLocked(), v.changed
-		v.mu.Unlock()
+		var changed <-chan struct{}
+		holds := read(v, func() bool {
+			changed = v.changed
+			return holdsLocked()
+		})
 		if holds {
 			return true
 		}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 var errLocked = errors.New("the name is locked")
@@ -20,6 +22,7 @@ func (d *daemon) lock(ctx context.Context, name string) (unlock func(), err erro
 	}
 	done := make(chan outcome)
 	go func() {
+		defer contain.Panic()
 		unlock, err := d.flock(name, unix.LOCK_EX)
 		select {
 		case done <- outcome{unlock, err}:

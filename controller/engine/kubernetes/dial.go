@@ -13,6 +13,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 func (c *cluster) Dial(ctx context.Context, container engine.Container, port int) (net.Conn, error) {
@@ -38,6 +39,7 @@ func (c *cluster) Dial(ctx context.Context, container engine.Container, port int
 	// client-go's dialers take no context.
 	done := make(chan outcome)
 	go func() {
+		defer contain.Panic()
 		conn, err := c.forward(container.Name, port)
 		select {
 		case done <- outcome{conn, err}:
@@ -84,12 +86,17 @@ func (c *cluster) forward(name string, port int) (net.Conn, error) {
 	}
 	// The pipe adds the deadlines that a stream lacks.
 	ours, theirs := net.Pipe()
-	go func() { _, _ = io.Copy(io.Discard, failures) }()
 	go func() {
+		defer contain.Panic()
+		_, _ = io.Copy(io.Discard, failures)
+	}()
+	go func() {
+		defer contain.Panic()
 		defer theirs.Close()
 		_, _ = io.Copy(theirs, data)
 	}()
 	go func() {
+		defer contain.Panic()
 		defer session.Close()
 		defer theirs.Close()
 		_, _ = io.Copy(data, theirs)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -84,6 +85,7 @@ func (c *cluster) awaitStart(ctx context.Context, pod *corev1.Pod, claim *corev1
 	var lastWarning atomic.Pointer[corev1.Event]
 	for _, uid := range subjects {
 		watchers.Go(func() {
+			defer contain.Panic()
 			c.watchWarnings(ctx, uid, func(event *corev1.Event) {
 				lastWarning.Store(event)
 				// A claim outlives Pods, and so do the events of a fault that has since been mended.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -95,6 +96,7 @@ func (queue *Queue) Ask(ctx context.Context, approval action.Approval) (decision
 	defer cancel()
 	if ask := queue.options.Ask; ask != nil {
 		go func() {
+			defer contain.Panic()
 			if answer := ask(ctx, q.Approval); answer != "" && ctx.Err() == nil {
 				_ = queue.Answer(q.ID, answer, "callback") // Another way may have been quicker.
 			}

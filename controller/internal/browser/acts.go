@@ -73,12 +73,12 @@ func (r runner) runAccounted(ctx context.Context, h handler) (reply action.Reply
 	if read(r.browser, func() bool { return r.tab.limitsKey != "" }) {
 		reply, report, err = r.accountForLimits(ctx, c, reply, err)
 	}
-	r.browser.mu.Lock()
-	if c != nil {
-		c.ended = time.Now()
-	}
-	r.auditLocked(audit.FactsOf(ctx), c, report)
-	r.browser.mu.Unlock()
+	r.browser.locked(func() {
+		if c != nil {
+			c.ended = time.Now()
+		}
+		r.auditLocked(audit.FactsOf(ctx), c, report)
+	})
 	traced.end(ctx, reply, err)
 	return reply, err
 }

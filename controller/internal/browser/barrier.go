@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -82,7 +83,10 @@ func (r settler) barrierGiven(ctx context.Context, given []byte) bool {
 	var frames sync.WaitGroup
 	defer frames.Wait()
 	for id, f := range read(r.browser, func() map[protocol.FrameID]*remoteFrame { return maps.Clone(r.attachment.remote) }) {
-		frames.Go(func() { r.frameBarrier(ctx, id, f) })
+		frames.Go(func() {
+			defer contain.Panic()
+			r.frameBarrier(ctx, id, f)
+		})
 	}
 	var err error
 	if given == nil {

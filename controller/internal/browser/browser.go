@@ -25,6 +25,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/record"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
@@ -102,8 +103,8 @@ func New(options Options) *Browser {
 	b.authCache = &authCache{browser: b, logins: newTable[cachedLogin](b.record, "cachedLogin")}
 	b.signIns = newSignInList(b)
 	b.limits, b.traces = newLimitList(b), map[string]*recording{}
-	b.workers.Go(b.tabs.sweepRegularly)
-	b.workers.Go(b.janitor.run)
+	b.workers.Go(func() { contain.Loop(b.life, b.tabs.sweepRegularly) })
+	b.workers.Go(func() { contain.Loop(b.life, b.janitor.run) })
 	return b
 }
 
@@ -147,7 +148,10 @@ func (b *Browser) Connect(ctx context.Context) (*cdp.Conn, error) {
 	if conn == nil && attempt == nil && b.life.Err() == nil {
 		attempt = &dial{done: make(chan struct{})}
 		b.dialing = attempt
-		b.workers.Go(func() { b.keepConnection(attempt) })
+		b.workers.Go(func() {
+			defer contain.Panic()
+			b.keepConnection(attempt)
+		})
 	}
 	b.mu.Unlock()
 	switch {
@@ -187,13 +191,18 @@ func (b *Browser) keepConnection(attempt *dial) {
 	b.disconnect(conn)
 }
 
-func (b *Browser) dial() (*cdp.Conn, error) {
+func (b *Browser) dial() (_ *cdp.Conn, err error) {
+	defer contain.Into(&err)
 	ctx, cancel := context.WithTimeout(b.life, b.options.DialTimeout)
 	defer cancel()
 	conn, err := b.options.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer contain.Panic(func(fault error) {
+		b.disconnect(conn)
+		err = fault
+	})
 	if err = b.record.load(ctx); err == nil {
 		err = b.tabs.watch(ctx, conn.Browser())
 	}
@@ -244,6 +253,9 @@ const probeTimeout = 10 * time.Second
 // spawnLocked runs work in the background, unless the Browser is closed.
 func (b *Browser) spawnLocked(work func(context.Context)) {
 	if b.life.Err() == nil {
-		b.workers.Go(func() { work(b.life) })
+		b.workers.Go(func() {
+			defer contain.Panic()
+			work(b.life)
+		})
 	}
 }

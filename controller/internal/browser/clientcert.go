@@ -9,6 +9,7 @@ import (
 	cdppage "github.com/chromedp/cdproto/page"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // Where the machine has a certificate that a site would take, the browser holds the navigation and asks which to send.
@@ -40,6 +41,7 @@ func (a *attachment) watchCertificatePromptLocked(q *request) {
 		}
 	})
 	go func() {
+		defer contain.Panic()
 		defer unlisten()
 		defer sent()
 		if a.isBehindPrompt(unsent, q) {

@@ -62,17 +62,10 @@ func (b *Browser) await(ctx context.Context, holdsLocked func() bool) error {
 // awaitUntil waits for as long as untilLocked, asked again after each change, names a time in the future.
 func (b *Browser) awaitUntil(ctx context.Context, untilLocked func() time.Time) (waited bool, err error) {
 	for ; ; waited = true {
-		b.mu.Lock()
-		left := time.Until(untilLocked())
+		left, changed := b.timeLeft(untilLocked)
 		if left <= 0 {
-			b.mu.Unlock()
 			return waited, nil
 		}
-		if b.changed == nil {
-			b.changed = make(chan struct{})
-		}
-		changed := b.changed
-		b.mu.Unlock()
 		select {
 		case <-changed:
 		case <-time.After(left):
@@ -80,6 +73,15 @@ func (b *Browser) awaitUntil(ctx context.Context, untilLocked func() time.Time) 
 			return true, context.Cause(ctx)
 		}
 	}
+}
+
+func (b *Browser) timeLeft(untilLocked func() time.Time) (left time.Duration, changed <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if left = time.Until(untilLocked()); left > 0 && b.changed == nil {
+		b.changed = make(chan struct{})
+	}
+	return left, b.changed
 }
 
 func later(a, b time.Time) time.Time {

@@ -98,10 +98,10 @@ func (l *limitList) join(ctx context.Context, conn *cdp.Conn) error {
 		l.link = link
 		context.AfterFunc(life, func() { _ = socket.CloseNow() })
 		b.spawnLocked(func(context.Context) {
+			defer close(link.ended)
+			defer stopWatching()
+			defer cancel()
 			l.serveGate(link)
-			cancel()
-			stopWatching()
-			close(link.ended)
 		})
 		b.spawnLocked(func(context.Context) { defer cancel(); l.tendGate(link) })
 	})

@@ -45,11 +45,11 @@ func (r scriptRunner) runUnlessSealed(ctx context.Context, on dom.Object, send f
 	}
 	for try := 1; ; try++ {
 		var top, own *mainWorld
-		r.browser.mu.Lock()
-		if top, own = r.attachment.main.own, r.attachment.main.own; on.ID != "" {
-			own = r.attachment.frameLocked(on.FrameID).own
-		}
-		r.browser.mu.Unlock()
+		r.browser.locked(func() {
+			if top, own = r.attachment.main.own, r.attachment.main.own; on.ID != "" {
+				own = r.attachment.frameLocked(on.FrameID).own
+			}
+		})
 
 		var err error = &cdp.Error{Method: runtime.Evaluate.Method, Message: "Cannot find context"}
 		if top != nil && own != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // File choosers are caught only while the agent acts or has armed an upload, so a person who takes over gets the real one.
@@ -111,6 +112,7 @@ func (p *Page) arm(ctx context.Context, files []File) error {
 	p.armed = a
 	go func() {
 		defer close(a.done)
+		defer contain.Into(&a.err)
 		defer a.stop()
 		defer cancel()
 		select {

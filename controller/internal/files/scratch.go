@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"os"
 	"time"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const scratchPrefix = ".call-"
@@ -48,7 +50,10 @@ func (f *Folder) Discard(keepUploads time.Duration) {
 	_ = os.RemoveAll(f.dir(media))
 	_ = os.RemoveAll(f.dir(downloads))
 	if remove := func() { _ = os.RemoveAll(f.dir(uploads)) }; keepUploads > 0 {
-		time.AfterFunc(keepUploads, remove)
+		time.AfterFunc(keepUploads, func() {
+			defer contain.Panic()
+			remove()
+		})
 	} else {
 		remove()
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/keeper"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // How much of a browser's stderr an error shows.
@@ -61,6 +62,7 @@ func startChild(path, dataDir string, args []string, port int, reservation *os.F
 	c := &child{cmd: cmd, stderr: stderr, keeper: k, drained: make(chan struct{}), exited: make(chan struct{})}
 	go c.read()
 	go func() {
+		defer contain.Panic()
 		_ = cmd.Wait() // the outcome stays in cmd.ProcessState
 		close(c.exited)
 	}()
@@ -82,6 +84,7 @@ func browserEnvironment(dataDir string) []string {
 
 // read goes on for the browser's life, so that it never blocks on a full pipe. Chromium survives a closed one.
 func (c *child) read() {
+	defer contain.Panic()
 	defer close(c.drained)
 	defer c.stderr.Close()
 	lines := bufio.NewReaderSize(c.stderr, keptLineBytes)

@@ -19,6 +19,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/account"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -70,7 +71,10 @@ func (e *egress) listen(port int, open func(port int) (net.Listener, error)) err
 	if err != nil {
 		return err
 	}
-	e.serving.Go(func() { _ = e.proxy.Serve(own) }) // it fails only when pause closes the listener
+	e.serving.Go(func() {
+		defer contain.Panic()
+		_ = e.proxy.Serve(own) // it fails only when pause closes the listener
+	})
 	e.listener.Store(listener.(*net.TCPListener))
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -243,6 +244,7 @@ func (h *Host) retire(b profileBrowser) {
 		m.egress.pause()
 	}
 	h.background.Go(func() {
+		defer contain.Panic()
 		b.release()
 		if !isManaged {
 			return

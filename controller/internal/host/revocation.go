@@ -10,6 +10,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/revocation"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/crlset"
 )
 
@@ -59,6 +60,7 @@ func (m *managed) keepCRLSetCurrent() {
 // renewCRLSet restarts a browser whose list is outdated, since it reads one only as it starts. It waits for a time at
 // which that loses nothing: the profile keeps the logins, and there is no page.
 func (m *managed) renewCRLSet() {
+	defer contain.Panic()
 	ctx, cancel := context.WithTimeout(m.lifetime, launchTimeout+closeGrace)
 	defer cancel()
 	unlock, err := m.lock(ctx)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/coder/websocket"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // maxCommandBytes stays under the 100 MiB at which Chromium gives up its pipe, for every client.
@@ -28,11 +30,13 @@ func (h *hub) serveClient(c *client, socket *websocket.Conn) {
 	defer socket.CloseNow() //nolint:errcheck // It is usually closed already.
 	socket.SetReadLimit(maxCommandBytes)
 	go func() {
+		defer contain.Panic()
 		if c.deliver(socket) == nil {
 			_ = socket.Close(websocket.StatusNormalClosure, "")
 		}
 	}()
 	go func() {
+		defer contain.Panic()
 		<-c.outbox.dropped
 		_ = socket.CloseNow()
 	}()

@@ -23,6 +23,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/account"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -82,6 +83,7 @@ func run(args []string) error {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 4 << 20}
 	go server.Serve(netutil.LimitListener(listener, maxConnections)) //nolint:errcheck // It ends when the listener is closed.
 	go func() {
+		defer contain.Panic()
 		if h.call(context.Background(), "", "Browser.getVersion", nil, nil) == nil {
 			fmt.Fprintln(os.Stderr, readyPrefix+p.socketPath)
 			chromium.KeepCookiesSaved(context.Background(), h.call)

@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // A message from the browser is never parsed whole. Chromium starts an answer with its ID and an event with its method,
@@ -52,6 +54,7 @@ func (h *hub) relay(fromBrowser io.Reader) {
 }
 
 func (h *hub) relayOne(from *bufio.Reader) error {
+	defer contain.Panic() // The message is lost, and the browser is not.
 	chunk, more, err := readChunk(from)
 	if err != nil {
 		return err

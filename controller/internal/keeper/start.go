@@ -11,6 +11,8 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -93,6 +95,7 @@ func start(cmd *exec.Cmd, files ...*os.File) (*Process, error) {
 	outcome := make(chan Outcome, 1)
 	p := &Process{PID: cmd.Process.Pid, Outcome: outcome, process: cmd.Process, exited: make(chan struct{})}
 	go func() {
+		defer contain.Panic()
 		defer close(p.exited)
 		socketPath, lastLine := readReport(report)
 		report.Close()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/approvals"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // A node has no person of its own. Its gateway follows its questions, puts each to its own queue, and sends the answer back.
@@ -62,6 +63,7 @@ func routeQuestions(mux *http.ServeMux, questions *approvals.Queue) {
 
 // followQuestions runs from the first call that may raise one until the link ends.
 func (l *link) followQuestions(questions *approvals.Queue) {
+	defer contain.Panic()
 	ctx, withdraw := l.conn.life, map[string]context.CancelFunc{}
 	defer l.close() // Or later questions would reach nobody.
 	for {
@@ -89,6 +91,7 @@ func (l *link) followQuestions(questions *approvals.Queue) {
 			asking, cancel := context.WithCancel(ctx)
 			withdraw[question.ID], question.Picture, question.PicturePath = cancel, answer.Picture, ""
 			go func() {
+				defer contain.Panic()
 				decision, _ := json.Marshal(questions.Ask(asking, *question)) // It is plain data.
 				if body, err := l.request(ctx, http.MethodPost, questionsPath+"/"+question.ID, bytes.NewReader(decision)); err == nil {
 					body.Close()

@@ -14,6 +14,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/guesses"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/limits"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -151,6 +152,7 @@ func (g *Gateway) addLink(link *link, credential string) bool {
 	previous := g.links[link.name]
 	g.links[link.name] = link
 	g.watchers.Go(func() {
+		defer contain.Panic()
 		if previous != nil {
 			previous.close()
 		}

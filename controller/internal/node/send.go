@@ -23,6 +23,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/limits"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -172,6 +173,7 @@ func (out *outgoingCall) body() io.Reader {
 	}
 	reader, writer := io.Pipe()
 	go func() {
+		defer contain.Panic(func(err error) { writer.CloseWithError(err) })
 		err := writeStream(writer, out.head, out.uploads, out.names...)
 		// The node waits for the end of the stream before it acts.
 		if err == nil {

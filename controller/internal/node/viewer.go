@@ -15,6 +15,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokenid"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
 
@@ -79,6 +80,7 @@ func (l *link) openTunnel(ctx context.Context, profile string) (net.Conn, error)
 		return nil, err
 	}
 	go func() {
+		defer contain.Panic()
 		defer answer.Close()
 		defer theirs.Close()
 		_, _ = io.Copy(theirs, answer)
@@ -111,6 +113,7 @@ func (s server) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	_ = inner.Serve(&onceListener{Conn: ours}) // It returns at once, and the connection is still served.
 	go func() {
+		defer contain.Panic()
 		defer theirs.Close()
 		_, _ = io.Copy(theirs, r.Body)
 	}()

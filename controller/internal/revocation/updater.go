@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/crlset"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
@@ -99,6 +100,7 @@ func (u *Updater) scheduleLocked() {
 	}
 	// Timers stand still while a laptop sleeps, so this one looks at the clock now and then.
 	u.timer = time.AfterFunc(min(wait, retryInterval), func() {
+		defer contain.Panic()
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		u.scheduleLocked()
@@ -112,6 +114,7 @@ func (u *Updater) checkLocked() {
 	u.checked, u.lastCheck = make(chan struct{}), time.Now()
 	egress, have, next, began := u.egress, u.set, u.record, u.lastCheck
 	u.checking.Go(func() {
+		defer contain.Panic(func(error) { u.finish(have, next) })
 		set, crx, err := u.source.Fetch(u.life, egress(), have)
 		next.Version, next.Failure, next.Hung = storeVersion, "", err != nil && time.Since(began) >= startWait
 		if err != nil {

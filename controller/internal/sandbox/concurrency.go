@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // workers runs the work that outlasts a call, until the target closes.
@@ -34,27 +36,37 @@ func (w *workers) spawn(work func(context.Context)) bool {
 	if w.ctx.Err() != nil {
 		return false
 	}
-	w.running.Go(func() { work(w.ctx) })
+	w.running.Go(func() {
+		defer contain.Panic()
+		work(w.ctx)
+	})
 	return true
+}
+
+// loop is spawn for work that must go on until the target closes.
+func (w *workers) loop(work func(context.Context)) {
+	w.spawn(func(ctx context.Context) { contain.Loop(ctx, func() { work(ctx) }) })
 }
 
 // share runs work once for all who ask with this key at the same time. It goes on when they give up, with the values
 // of the first one's context, so that what it logs names that caller.
 func (w *workers) share(ctx context.Context, key string, work func(context.Context) (*instance, error)) (*instance, error) {
-	done := w.flights.DoChan(key, func() (any, error) {
+	done := w.flights.DoChan(key, func() (inst any, err error) {
+		defer contain.Into(&err)
 		shared, finish := context.WithCancel(context.WithoutCancel(ctx))
 		defer finish()
 		defer context.AfterFunc(w.ctx, finish)()
 		ended := make(chan struct{})
 		defer close(ended)
 		if !w.spawn(func(context.Context) { <-ended }) {
-			return (*instance)(nil), errClosed
+			return nil, errClosed
 		}
 		return work(shared)
 	})
 	select {
 	case result := <-done:
-		return result.Val.(*instance), result.Err
+		inst, _ := result.Val.(*instance) // An error may come with none.
+		return inst, result.Err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -103,6 +115,7 @@ func mapEach[T, R any](items []T, limit int, work func(T) (R, error)) ([]R, erro
 	group.SetLimit(limit)
 	for i, item := range items {
 		group.Go(func() error {
+			defer contain.Into(&failures[i])
 			results[i], failures[i] = work(item)
 			return nil
 		})

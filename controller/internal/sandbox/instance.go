@@ -20,6 +20,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // The states that list and the metrics show.
@@ -83,7 +84,8 @@ type latestStatus struct {
 }
 
 func newInstance(env target.Env, workers *workers, e engine.Engine, c engine.Container, secrets map[string]string) *instance {
-	dial := func(ctx context.Context, portAnnotation string) (net.Conn, error) {
+	dial := func(ctx context.Context, portAnnotation string) (_ net.Conn, err error) {
+		defer contain.Into(&err) // Package http dials in goroutines of its own.
 		port, err := strconv.Atoi(c.Annotations[portAnnotation])
 		if err != nil {
 			return nil, fmt.Errorf("the container %s does not name its ports: %w", c.Name, err)

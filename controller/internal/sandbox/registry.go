@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // registry holds an instance for each container that this controller is connected to.
@@ -75,6 +76,10 @@ func (r *registry) connect(e engine.Engine, c engine.Container, secrets map[stri
 func (r *registry) follow(inst *instance) {
 	defer r.wakePool.send() // It may have been a member of the pool, or in the way of one.
 	defer inst.close()
+	defer contain.Panic(func(err error) {
+		inst.cancel(err)
+		r.forget(inst) // A later call adopts it again.
+	})
 	for _, address := range inst.container.Addresses {
 		if parsed, err := netip.ParseAddrPort(address); err == nil {
 			defer r.env.Ports.AddEndpoint(parsed.Addr().String(), int(parsed.Port()))()
@@ -89,7 +94,7 @@ func (r *registry) follow(inst *instance) {
 	}
 	close(inst.ready)
 	var reporter sync.WaitGroup
-	reporter.Go(inst.reportUse)
+	reporter.Go(func() { contain.Loop(inst.ctx, inst.reportUse) })
 	inst.watch(&refusalAudit{inst: inst, record: r.env.Refused, since: inst.status().LastUse})
 	reporter.Wait()
 }

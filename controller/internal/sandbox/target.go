@@ -62,8 +62,8 @@ func New(env target.Env, offered []engine.Engine) *Target {
 		viewer:  &viewer{settings, engines, registry, provisioner, env.PublicURL, rate.NewLimiter(5, 20)},
 		doctor:  &diagnostics{engines, provisioner, remover, crlSets},
 	}
-	workers.spawn(t.pruner.run)
-	workers.spawn(t.pool.run)
+	workers.loop(t.pruner.run)
+	workers.loop(t.pool.run)
 	return t
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/zalando/go-keyring"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
@@ -114,6 +115,7 @@ func askKeyring(ctx context.Context, ask func() (string, error)) (string, error)
 	var text string
 	done := make(chan error, 1)
 	go func() {
+		defer contain.Panic(func(err error) { done <- err })
 		defer func() { <-keyringTurn }()
 		var err error
 		text, err = ask()

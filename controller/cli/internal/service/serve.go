@@ -32,6 +32,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokenid"
 	"github.com/sandboxbrowser/sandbox-browser/controller/mcp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 	"github.com/sandboxbrowser/sandbox-browser/internal/version"
 )
@@ -105,6 +106,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	file := stored.NewLog(s.dir.Path(rundir.LogFile), maxLogBytes)
 	defer file.Close()
 	s.log = slog.New(slog.NewMultiHandler(slog.NewJSONHandler(file, nil), slog.NewJSONHandler(cmp.Or(options.Log, io.Discard), nil)))
+	contain.LogTo(s.log)
 	err = s.run(ctx, func() {
 		started()
 		report()

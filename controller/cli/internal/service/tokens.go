@@ -18,6 +18,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/tokenid"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
 )
 
@@ -48,7 +49,7 @@ func (s *server) startTokenRecords(ctx context.Context) (stop func()) {
 	s.records = tokens.NewRecords(s.dir.Path(rundir.TokensDir), replicas)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // A token can be revoked during the drain too.
 	var running sync.WaitGroup
-	running.Go(func() { s.records.Run(ctx, s.log) })
+	running.Go(func() { contain.Loop(ctx, func() { s.records.Run(ctx, s.log) }) })
 	return func() {
 		cancel()
 		running.Wait()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 const (
@@ -61,7 +62,7 @@ func (r *Records) Run(ctx context.Context, log *slog.Logger) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	if r.replicas != nil {
-		watching.Go(func() { r.watchReplicas(ctx, log) })
+		watching.Go(func() { contain.Loop(ctx, func() { r.watchReplicas(ctx, log) }) })
 	}
 	r.prune(ctx, time.Now())
 	retry, prune := time.Tick(retryEvery), time.Tick(pruneEvery)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 )
 
 // Client is an engine that has its connection.
@@ -33,6 +34,7 @@ func New[C Client](name, fix string, connect func(context.Context) (C, error)) *
 
 // Call gives work the client. It does not remember a failure to connect, so an engine that is started later is found.
 func Call[C Client, T any](ctx context.Context, e *Engine[C], work func(C) (T, error)) (result T, err error) {
+	defer contain.Into(&err)
 	for {
 		if client := e.client.Load(); client != nil {
 			return work(*client)
