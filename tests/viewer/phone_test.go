@@ -5,6 +5,7 @@ package viewer_test
 import (
 	"fmt"
 	"testing"
+	"time"
 )
 
 const hasKeyboard = `document.activeElement.id === "keys"`
@@ -75,21 +76,24 @@ func TestOnAPhone(t *testing.T) {
 
 	t.Log("One finger scrolls, and two zoom.")
 	top := p.screenTop()
-	p.touch("touchStart", params{"x": 200, "y": top + 450})
-	for y := 420.0; y >= 120; y -= 30 {
-		p.touch("touchMove", params{"x": 200, "y": top + y})
+	// A touch is lost if it lands while either browser lays its page out anew, so a person would try again.
+	gesture := func(effect string, fingers func(step float64) []params) {
+		t.Helper()
+		eventually(t, func() error {
+			p.touch("touchStart", fingers(0)...)
+			for step := 1.0; step <= 10; step++ {
+				p.touch("touchMove", fingers(step)...)
+			}
+			p.touch("touchEnd")
+			return within(10*time.Second, func() error { _, err := s.take(effect); return err })
+		})
 	}
-	p.touch("touchEnd")
-	s.await(t, "scrolled")
-	fingers := func(apart float64) []params {
+	gesture("scrolled", func(step float64) []params { return []params{{"x": 200, "y": top + 450 - 33*step}} })
+	pinch := func(step float64) []params {
+		apart := 30 + 12*step
 		return []params{{"x": 195 - apart, "y": top + 400, "id": 0}, {"x": 195 + apart, "y": top + 400, "id": 1}}
 	}
-	p.touch("touchStart", fingers(30)...)
-	for apart := 45.0; apart <= 150; apart += 15 {
-		p.touch("touchMove", fingers(apart)...)
-	}
-	p.touch("touchEnd")
-	s.await(t, "zoomed")
+	gesture("zoomed", pinch)
 
 	t.Log("The agent gets its own screen back.")
 	p.handBack()
@@ -104,12 +108,7 @@ func TestOnAPhone(t *testing.T) {
 	t.Log("Also on a page that it does not load again.")
 	a.handoff("--reason", reason)
 	p.hasControl()
-	p.touch("touchStart", fingers(30)...)
-	for apart := 45.0; apart <= 150; apart += 15 {
-		p.touch("touchMove", fingers(apart)...)
-	}
-	p.touch("touchEnd")
-	s.await(t, "zoomed")
+	gesture("zoomed", pinch)
 	p.handBack()
 	contains(t, a.do("evaluate", "--fn", measure), before)
 }

@@ -101,18 +101,23 @@ func (s *site) note(event string) {
 	s.events = append(s.events, event)
 }
 
-// await forgets the events up to the one that it waits for, and returns those.
+// take forgets the events up to the one given, and returns those.
+func (s *site) take(event string) (before []string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.Index(s.events, event)
+	if i < 0 {
+		return nil, fmt.Errorf("the site did not see %q, only %q", event, s.events)
+	}
+	before, s.events = s.events[:i], s.events[i+1:]
+	return before, nil
+}
+
 func (s *site) await(t *testing.T, event string) (before []string) {
 	t.Helper()
-	eventually(t, func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		i := slices.Index(s.events, event)
-		if i < 0 {
-			return fmt.Errorf("the site did not see %q, only %q", event, s.events)
-		}
-		before, s.events = s.events[:i], s.events[i+1:]
-		return nil
+	eventually(t, func() (err error) {
+		before, err = s.take(event)
+		return err
 	})
 	return before
 }
@@ -120,12 +125,14 @@ func (s *site) await(t *testing.T, event string) (before []string) {
 // eventually has a limit to end a broken test, not to time anything.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	limit := time.Now().Add(time.Minute)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(limit) {
-			t.Fatal(err)
+	must(t, within(time.Minute, check))
+}
+
+func within(limit time.Duration, check func() error) error {
+	for end := time.Now().Add(limit); ; time.Sleep(25 * time.Millisecond) {
+		if err := check(); err == nil || time.Now().After(end) {
+			return err
 		}
-		time.Sleep(25 * time.Millisecond)
 	}
 }
 
