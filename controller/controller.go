@@ -9,11 +9,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -77,6 +79,9 @@ type Controller struct {
 	settings target.Settings
 	// reconfiguring is held while settings are read and published, and never while a browser is waited for.
 	reconfiguring sync.Mutex
+	// allowancesRead is the state of their file when it was last read.
+	allowancesRead atomic.Pointer[fs.FileInfo]
+	ports          netpolicy.Ports
 
 	admission admission
 	handle    Handler
@@ -115,7 +120,7 @@ func New(options Options) (*Controller, error) {
 	c.close = sync.OnceValue(c.release)
 
 	env := target.Env{
-		Log: options.Log, Settings: &c.settings, Ports: &netpolicy.Ports{}, Revocation: c.revocation, Approvals: c.questions,
+		Log: options.Log, Settings: &c.settings, Ports: &c.ports, Revocation: c.revocation, Approvals: c.questions,
 		PublicURL: func() string { return publicURL }, Refused: c.refused, Started: c.started,
 	}
 	env.Ports.Add(options.ProtectedPorts...)
@@ -123,6 +128,7 @@ func New(options Options) (*Controller, error) {
 	c.targets = map[action.Target]target.Target{action.Host: c.host, action.Sandbox: c.sandboxes, action.Node: c.nodes}
 	c.metrics.MustRegister(prometheus.CollectorFunc(c.collectGauges))
 	c.handle = c.pipeline()
+	c.loadAllowances()
 	c.apply()
 	c.background.Go(func() { contain.Loop(c.life, c.watchSettings) })
 	c.background.Go(func() { contain.Loop(c.life, c.removeAbandoned) })

@@ -32,6 +32,10 @@ func (c *Controller) dispatch(ctx context.Context, call *Call) (action.Reply, er
 	if reply, err := c.serveApprovals(ctx, call); reply != nil || err != nil {
 		return reply, err
 	}
+	if params, allows := call.Request.Params.(action.Allow); allows {
+		return c.serveAllow(call, params)
+	}
+	c.openAllowances(call)
 	reply, err := c.serveWithVault(ctx, call, func(ctx context.Context, call *Call) (action.Reply, error) {
 		return c.targets[call.Route.Target].Do(ctx, call)
 	})

@@ -28,6 +28,7 @@ func (c *Controller) chooseRoute(ctx context.Context, call *Call) error {
 	if err != nil {
 		return err
 	}
+	call.Request = withNamedAgent(call.Request, call.Caller)
 	if call.Caller = rights.caller; call.Request.Spec().Scope == action.ScopeStore {
 		return nil
 	}

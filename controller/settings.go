@@ -95,6 +95,7 @@ func (c *Controller) watchSettings() {
 			return
 		case <-tick:
 		}
+		c.followAllowances()
 		_, err := c.Settings()
 		if err != nil && !failing {
 			c.options.Log.Error(err.Error())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
+	hostloopback "github.com/sandboxbrowser/sandbox-browser/internal/loopback"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -17,6 +18,8 @@ type egress struct {
 	*netpolicy.Proxy
 	state     *adminserver.State
 	protected netpolicy.Ports
+	// links lead to the loopback of each controller.
+	links hostloopback.Links
 
 	// mu makes two controllers' policies apply whole, one after the other.
 	mu sync.Mutex
@@ -32,7 +35,7 @@ func newEgress(s settings, state *adminserver.State) *egress {
 	}
 	// A sandbox next to this one may serve these even if this one does not.
 	e.protected.Add(s.vncPort, s.noVNCPort)
-	e.Proxy = netpolicy.NewProxy(netpolicy.Options{Protected: &e.protected, OnRefusal: func(refusal netpolicy.Refusal) {
+	e.Proxy = netpolicy.NewProxy(netpolicy.Options{Protected: &e.protected, Loopback: e.links.Dial, OnRefusal: func(refusal netpolicy.Refusal) {
 		state.Update(func(status *admin.Status) { status.LastRefusal = max(status.LastRefusal, refusal.Seq) })
 	}})
 	return e

@@ -32,6 +32,8 @@ type Options struct {
 	// OnRefusal, if set, is called for each destination that the policy
 	// denies, before the browser learns of it. Calls may be concurrent.
 	OnRefusal func(Refusal)
+	// Loopback is set for a proxy in a sandbox.
+	Loopback LoopbackDialer
 }
 
 // Guard applies a policy that can change to destinations, and remembers the
@@ -92,7 +94,7 @@ func (g *Guard) check(h host, port uint16, addrs ...netip.Addr) *Refusal {
 	if g.options.Protected.protects(h, int(port), addrs) {
 		return &Refusal{Host: h.text, Port: port, Reason: reasonOwnPort}
 	}
-	return g.currentPolicy().check(h, addrs...).withPort(port)
+	return g.currentPolicy().check(h, port, addrs...)
 }
 
 // resolve returns a host's addresses, unchecked. A name that the policy refuses
@@ -105,7 +107,7 @@ func (g *Guard) resolve(ctx context.Context, h host, port uint16) ([]netip.Addr,
 	case h.addr.IsValid():
 		return []netip.Addr{h.addr}, nil
 	case h.isLocalhost():
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+		return []netip.Addr{loopback4, netip.IPv6Loopback()}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()

@@ -23,6 +23,9 @@ type Rules struct {
 	AllowedHostnames []string `json:"allowedHostnames,omitempty"`
 	// BlockedHostnames has the same form, and wins over every other rule.
 	BlockedHostnames []string `json:"blockedHostnames,omitempty"`
+	// AllowedPorts pass as an exact entry of AllowedHostnames does, each on its one port. They come from the allow
+	// action, not from the settings.
+	AllowedPorts []Address `json:"allowedPorts,omitempty"`
 }
 
 // Policy checks destinations, with no I/O. It is immutable, and its zero value
@@ -34,6 +37,7 @@ type Policy struct {
 	allowBenchmark   bool
 	allowUniqueLocal bool
 	allowed, blocked patterns
+	ports            []Address
 }
 
 // NewPolicy compiles rules. Its error names each bad entry by key and index.
@@ -52,6 +56,7 @@ func NewPolicy(rules Rules) (Policy, error) {
 		allowUniqueLocal: rules.AllowIPv6UniqueLocalRange,
 		allowed:          allowed,
 		blocked:          blocked,
+		ports:            rules.AllowedPorts,
 	}, nil
 }
 
@@ -64,7 +69,11 @@ func (p Policy) CheckURL(rawURL string) *Refusal {
 	if !isNetwork {
 		return nil
 	}
-	return p.Check(hostname).withPort(port)
+	h, ok := parseHost(hostname)
+	if !ok {
+		return invalidHost(hostname).withPort(port)
+	}
+	return p.check(h, port)
 }
 
 // Check is CheckURL for a host in any spelling, and for the addresses that it resolved to, if they are known.
@@ -73,48 +82,48 @@ func (p Policy) Check(hostname string, resolved ...netip.Addr) *Refusal {
 	if !ok {
 		return invalidHost(hostname)
 	}
-	return p.check(h, resolved...)
+	return p.check(h, 0, resolved...)
 }
 
-func (p Policy) check(h host, resolved ...netip.Addr) *Refusal {
-	if reason := p.checkHost(h); reason != "" {
-		return &Refusal{Host: h.text, Reason: reason}
+func (p Policy) check(h host, port uint16, resolved ...netip.Addr) *Refusal {
+	if reason := p.checkHost(h, port); reason != "" {
+		return &Refusal{Host: h.text, Port: port, Reason: reason}
 	}
 	for _, addr := range resolved {
-		if reason := p.checkAddress(h, canonical(addr)); reason != "" {
-			return &Refusal{Host: h.text, Addr: canonical(addr), Reason: reason}
+		if reason := p.checkAddress(h, port, canonical(addr)); reason != "" {
+			return &Refusal{Host: h.text, Port: port, Addr: canonical(addr), Reason: reason}
 		}
 	}
 	return nil
 }
 
-func (p Policy) checkHost(h host) Reason {
+func (p Policy) checkHost(h host, port uint16) Reason {
 	switch {
 	case !p.set:
 		return reasonNoPolicy
 	case p.blocked.match(h):
 		return reasonBlocked
-	case h.isLocalhost() && !p.allowsAnyAddress(h):
+	case h.isLocalhost() && !p.allowsAnyAddress(h, port):
 		return reasonLoopback
 	}
 	if h.addr.IsValid() {
-		if reason := p.checkAddress(h, h.addr); reason != "" {
+		if reason := p.checkAddress(h, port, h.addr); reason != "" {
 			return reason
 		}
 	}
-	if p.listedOnly && !p.allowed.match(h) {
+	if p.listedOnly && !p.allowed.match(h) && !p.allowsPort(h, port) {
 		return reasonNotListed
 	}
 	return ""
 }
 
-func (p Policy) checkAddress(h host, addr netip.Addr) Reason {
+func (p Policy) checkAddress(h host, port uint16, addr netip.Addr) Reason {
 	for _, form := range append(embeddedIPv4(addr), addr) {
 		if p.blocked.exact[form.String()] {
 			return reasonBlocked
 		}
 	}
-	if p.allowsAnyAddress(h) {
+	if p.allowsAnyAddress(h, port) {
 		return ""
 	}
 	reason := classify(addr)
@@ -129,7 +138,9 @@ func (p Policy) checkAddress(h host, addr netip.Addr) Reason {
 // allowsAnyAddress reports whether h may be at any address. A listed address does not
 // allow the names that resolve to it, or any site could point a name there
 // and read that server as its own origin.
-func (p Policy) allowsAnyAddress(h host) bool { return p.allowPrivate || p.allowed.exact[h.text] }
+func (p Policy) allowsAnyAddress(h host, port uint16) bool {
+	return p.allowPrivate || p.allowed.exact[h.text] || p.allowsPort(h, port)
+}
 
 // splitURL finds the host and port that a browser would connect to. net/url
 // differs from browsers on backslashes, missing slashes and escapes in a host,

@@ -149,9 +149,9 @@ func TestAdviceGivesTheLineToAdd(t *testing.T) {
 	policy := mustPolicy(t, Rules{})
 	devServer := policy.CheckURL("http://localhost:3000/")
 	for message, wants := range map[string][]string{
-		devServer.Message():                    {"localhost:3000", "(loopback)", `browser: { ssrfPolicy: { allowedHostnames: ["localhost"] } },`},
-		devServer.SandboxMessage("172.18.0.1"): {"http://172.18.0.1:3000/", `allowedHostnames: ["172.18.0.1"]`},
-		devServer.SandboxMessage(""):           {"the sandbox itself", "allowedHostnames"},
+		devServer.Message():                         {"localhost:3000", "(loopback)", "\n  sandbox-browser allow localhost:3000\n", `browser: { ssrfPolicy: { allowedHostnames: ["localhost"] } },`},
+		devServer.SandboxMessage():                  {"controller's machine", "\n  sandbox-browser allow localhost:3000"},
+		policy.CheckURL("https://[::1]/").Message(): {`sandbox-browser allow "[::1]:443"`},
 		policy.Check("site.example", netip.MustParseAddr("198.18.0.7")).Message(): {"198.18.0.7", "allowRfc2544BenchmarkRange: true"},
 		policy.Check("\x1b[2J\n").Message():                                       {`"\x1b[2J\n"`},
 	} {

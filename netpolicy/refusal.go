@@ -89,30 +89,13 @@ func (r Refusal) Matches(rawURL string) bool {
 	return invalidHost(hostname).Host == r.Host
 }
 
-// Message says what was refused and why, and gives the setting that would
+// Message says what was refused and why, and gives the command and the setting that would
 // allow it.
 func (r Refusal) Message() string {
 	if advice := r.advice(); advice != "" {
 		return r.cause() + ". " + advice
 	}
 	return r.cause()
-}
-
-// SandboxMessage is Message for a browser in a sandbox, where loopback is not
-// the user's machine. hostAddress is where the sandbox reaches that machine;
-// empty means that it cannot.
-func (r Refusal) SandboxMessage(hostAddress string) string {
-	h, _ := parseHost(r.Host)
-	userMeantTheHost := r.Reason == reasonLoopback || r.Reason == reasonUnreachable && h.isLoopback()
-	switch {
-	case !userMeantTheHost:
-		return r.Message()
-	case hostAddress == "":
-		return fmt.Sprintf("%s. In a sandbox, %s is the sandbox itself: open the server by a name or address that the sandbox can reach, and list that in browser.ssrfPolicy.allowedHostnames",
-			r.cause(), r.Host)
-	}
-	return fmt.Sprintf("%s. In a sandbox, %s is the sandbox itself, and the host is %s. Have the server listen on that address (or 0.0.0.0), open http://%s/ instead, and %s",
-		r.cause(), r.Host, hostAddress, joinHostPort(hostAddress, r.Port), r.allowHostLine(hostAddress))
 }
 
 var addressKinds = map[Reason]string{
@@ -153,9 +136,24 @@ func (r Refusal) advice() string {
 	case reasonUniqueLocal:
 		return placeholders + r.settingsLine("allowIpv6UniqueLocalRange: true") + "\nTo allow this host alone, " + r.allowHostLine(r.Host)
 	case reasonNotListed, reasonLoopback, reasonPrivate, reasonLinkLocal, reasonMetadata, reasonReserved, reasonLocalName:
-		return "To allow it, " + r.allowHostLine(r.Host)
+		if r.Port == 0 {
+			return "To allow it, " + r.allowHostLine(r.Host)
+		}
+		return "To allow that port, the operator can run:\n  " + r.allowCommand() + "\nFor every port of that host, " + r.allowHostLine(r.Host)
 	}
 	return ""
+}
+
+// allowCommand is safe to paste into any shell: a host that has passed parseHost has no special character but these.
+func (r Refusal) allowCommand() string {
+	address := joinHostPort(r.Host, r.Port)
+	switch address[0] {
+	case '[':
+		address = `"` + address + `"`
+	case '-':
+		address = "-- " + address
+	}
+	return "sandbox-browser allow " + address
 }
 
 func (r Refusal) allowHostLine(hostname string) string {

@@ -63,10 +63,14 @@ func resetOnClose(conn net.Conn) {
 }
 
 func (t *tunnel) failure(reason Reason, err error) *Refusal {
+	return failure(t.host, t.port, reason, err)
+}
+
+func failure(h host, port uint16, reason Reason, err error) *Refusal {
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && reason == reasonUnreachable {
 		err = opErr.Err
 	}
-	return &Refusal{Host: t.host.text, Port: t.port, Reason: reason, Detail: err.Error()}
+	return &Refusal{Host: h.text, Port: port, Reason: reason, Detail: err.Error()}
 }
 
 // serveTunnel serves a tunnel from its handshake to its end.
@@ -148,7 +152,7 @@ func (p *Proxy) checkTunnelLocked(t *tunnel) *Refusal {
 	switch {
 	case p.guard.options.Protected.Contains(int(t.port)):
 		return &Refusal{Host: t.host.text, Port: t.port, Reason: reasonOwnPort}
-	case t.host.isLocalName() && !p.guard.currentPolicy().allowsAnyAddress(t.host):
+	case t.host.isLocalName() && !p.guard.currentPolicy().allowsAnyAddress(t.host, t.port):
 		return &Refusal{Host: t.host.text, Port: t.port, Reason: reasonLocalName}
 	}
 	return nil
@@ -165,6 +169,9 @@ func (p *Proxy) connect(t *tunnel) (net.Conn, *Refusal) {
 		return server, nil
 	}
 	addrs, refusal := p.guard.resolve(ctx, t.host, t.port)
+	if p.takesController(t, addrs, refusal) {
+		return p.connectThroughController(ctx, t)
+	}
 	if refusal == nil {
 		refusal = p.keepAllowedAddresses(t, addrs)
 	}
@@ -173,7 +180,7 @@ func (p *Proxy) connect(t *tunnel) (net.Conn, *Refusal) {
 	}
 	server, err := dialAny(ctx, t.addrs, t.port)
 	if err != nil {
-		return nil, t.failure(reasonUnreachable, err)
+		return nil, p.unreachable(t, err)
 	}
 	if refusal := p.keepAllowedAddresses(t, []netip.Addr{canonical(server.RemoteAddr().(*net.TCPAddr).AddrPort().Addr())}); refusal != nil {
 		server.Close()

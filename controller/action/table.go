@@ -14,7 +14,7 @@ const (
 	ScopePage Scope = iota
 	// ScopeBrowser actions are answered by the target.
 	ScopeBrowser
-	// ScopeStore actions concern the stored logins and states, and no browser.
+	// ScopeStore actions concern what the controller keeps, such as logins and allowed ports, and no one browser.
 	ScopeStore
 )
 
@@ -73,7 +73,7 @@ func declare[P Returning[R], R Reply](spec Spec) *Spec {
 	return &spec
 }
 
-var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, stateSpecs, traceSpecs, loginSpecs, approvalSpecs, sandboxSpecs, nodeSpecs)
+var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, stateSpecs, traceSpecs, loginSpecs, approvalSpecs, allowSpecs, sandboxSpecs, nodeSpecs)
 
 var specsByType = func() map[reflect.Type]*Spec {
 	byType := map[reflect.Type]*Spec{}

@@ -62,7 +62,15 @@ type SSRFPolicy struct {
 }
 
 // Rules returns the policy in the form that [netpolicy.NewPolicy] takes.
-func (p SSRFPolicy) Rules() netpolicy.Rules { return netpolicy.Rules(p) }
+func (p SSRFPolicy) Rules() netpolicy.Rules {
+	return netpolicy.Rules{
+		DangerouslyAllowPrivateNetwork: p.DangerouslyAllowPrivateNetwork,
+		AllowRFC2544BenchmarkRange:     p.AllowRFC2544BenchmarkRange,
+		AllowIPv6UniqueLocalRange:      p.AllowIPv6UniqueLocalRange,
+		AllowedHostnames:               p.AllowedHostnames,
+		BlockedHostnames:               p.BlockedHostnames,
+	}
+}
 
 // Profile is one browser of the host. Unset fields follow [Browser].
 type Profile struct {

@@ -89,6 +89,8 @@ func (h household) store(sample string) {
 		h.gateway.Run(append(where, "open", h.site+"/?as="+name)...)
 		h.gateway.Run(append(where, "stop")...)
 	}
+	h.gateway.Run("allow", "localhost:5173")
+	h.gateway.Run("--agent", "coder", "allow", "[::1]:8443")
 	for _, name := range []string{"token", "revoked"} {
 		var made struct{ Token, ID string }
 		h.gateway.JSON(&made, "--session", "holder", "--sandboxed", "token", "create")
@@ -103,7 +105,7 @@ func (h household) store(sample string) {
 	h.shell(sample, `
 		keep() { mkdir "$2"; to=$PWD/$2; cd "$1"; shift 2; cp -r --parents "$@" "$to"; cd "$OLDPWD"; }
 		keep "$GATEWAY" gateway sandbox-browser/secret sandbox-browser/profiles.json sandbox-browser/nodes.json \
-			sandbox-browser/tokens browser/work/user-data/Default/Cookies
+			sandbox-browser/allowed.json sandbox-browser/tokens browser/work/user-data/Default/Cookies
 		keep "$NODE" node sandbox-browser/node.json
 		volume=$(docker volume ls --quiet --filter label=sandbox-browser.owner=sample)
 		docker volume inspect --format '{{range $key, $value := .Labels}}--label={{$key}}={{$value}}{{println}}{{end}}{{.Name}}' "$volume" >volume.args
@@ -139,6 +141,10 @@ func (h household) open(sample string) {
 	}
 	if tokens := h.gateway.Run("token", "list"); strings.Count(tokens, "holder") != 1 {
 		t.Errorf("want one token in force:\n%s", tokens)
+	}
+	const allowed = "localhost:5173 for every caller\n[::1]:8443 for agent coder"
+	if ports := h.gateway.Run("allow"); filepath.Base(sample) != "1" && !strings.Contains(ports, allowed) {
+		t.Errorf("the allowed ports are lost:\n%s", ports)
 	}
 	h.connectNode()
 	h.checkTokensSandbox(sample)

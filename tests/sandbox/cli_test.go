@@ -60,23 +60,17 @@ func (o *operator) ref(name string) string {
 	return found[1]
 }
 
-func TestTheAdviceForLocalhostReachesTheHost(t *testing.T) {
+func TestTheAdviceForABlockedHostAppliesToARunningSandbox(t *testing.T) {
 	o := newOperator(t)
 	o.configure("", "")
-	refusal := o.Fail("allowedHostnames", "open", fmt.Sprintf("http://localhost:%d/", o.site.Port))
-	address := regexp.MustCompile(`open (http://\S+)/ instead`).FindStringSubmatch(refusal)
-	line := regexp.MustCompile(`browser: \{.*\},`).FindString(refusal)
-	if address == nil || line == "" {
-		t.Fatalf("the refusal gives no address and line:\n%s", refusal)
-	}
-	o.Fail("blocked by the network policy", "open", address[1]+"/account")
+	line := regexp.MustCompile(`browser: \{.*\},`).FindString(o.Fail("blocked by the network policy", "open", o.site.URL+"/account"))
 	if n := o.site.Connections(); n != 0 {
 		t.Fatalf("the denied server saw %d connections", n)
 	}
 	before := o.bed.Containers(t)[0].ID
 
 	o.configure(line, "")
-	o.patiently("open", address[1]+"/account")
+	o.patiently("open", o.site.URL+"/account")
 	flow.Contains(t, o.patiently("snapshot"), "Please sign in")
 	if o.bed.Containers(t)[0].ID != before {
 		t.Error("a change of policy replaced the sandbox")

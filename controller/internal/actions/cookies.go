@@ -44,7 +44,7 @@ func listCookies(ctx context.Context, page browser.Page, _ action.Cookies) (*act
 	}
 	reply := &action.CookiesReply{Cookies: []action.Cookie{}}
 	for _, c := range all {
-		if !page.Allows("https://"+strings.TrimPrefix(c.Domain, ".")) || !limits.Of(page.Call.Caller).AllowsDomain(c.Domain) {
+		if !page.AllowsHost(strings.TrimPrefix(c.Domain, ".")) || !limits.Of(page.Call.Caller).AllowsDomain(c.Domain) {
 			continue
 		}
 		cookie := action.Cookie{

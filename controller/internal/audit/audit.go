@@ -42,6 +42,8 @@ type Entry struct {
 	Action string `json:"action,omitempty"`
 	// Name is that of a stored login or state.
 	Name string `json:"name,omitempty"`
+	// Ports are those that allow opened or took back.
+	Ports string `json:"ports,omitempty"`
 	// Step marks a step of the batch whose own line follows.
 	Step    bool   `json:"step,omitempty"`
 	URL     string `json:"url,omitempty"`
@@ -116,6 +118,9 @@ func (l *Log) Action(done Action) {
 	if spec := (action.Request{Params: done.Params}).Spec(); spec != nil {
 		line.Action, line.Name = spec.Name, done.storedName()
 		done.addMoved(&line)
+	}
+	if allowed, ok := done.Reply.(*action.AllowReply); ok {
+		line.Ports = allowed.Changes()
 	}
 	if done.Failure != "" {
 		line.Outcome = string(done.Failure)

@@ -34,6 +34,9 @@ func (t *tab) rulesLocked() (rules []requestRule) {
 	if options := &t.browser.options; !options.Proxied {
 		rules = append(rules, policyRule{options.Guard})
 	}
+	if len(t.allowances.othersPorts) > 0 {
+		rules = append(rules, othersPortsRule{t.browser, t.allowances})
+	}
 	if t.limitsKey != "" {
 		rules = append(rules, siteRule{t, t.limitsLocked()})
 	}

@@ -48,6 +48,8 @@ type Options struct {
 	// Store keeps the record of tabs. With none, the record ends with the Browser.
 	Store    Store
 	Settings *target.Settings
+	// Place says which allowances are open in this browser. Nil leaves those that are every caller's.
+	Place func() target.Place
 
 	Files     Files
 	Secrets   Secrets

@@ -100,7 +100,7 @@ func (r Page) RunIsolated(ctx context.Context, script string) (runtime.EvaluateR
 	return r.attachment.evaluateIsolated(ctx, r.Session(), r.attachment.mainFrameID(), script)
 }
 
-// Allows reports whether the network policy lets a page have a URL, as far as can be told without DNS.
-func (r Page) Allows(address string) bool {
-	return r.browser.settings().Policy.CheckURL(address) == nil
+// AllowsHost reports whether the network policy lets a page have any port of a host, as far as can be told without DNS.
+func (r Page) AllowsHost(hostname string) bool {
+	return r.browser.settings().PolicyForTabsOf(r.Call.Caller).AllowsHost(hostname)
 }

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -66,9 +67,9 @@ func (r *run) checkDestination(ctx context.Context, given string) (string, error
 	if err := r.checkSite(address); err != nil {
 		return "", err
 	}
-	refusal := r.browser.settings().Policy.CheckURL(originOf(address))
+	refusal := r.policy().CheckURL(originOf(address))
 	if !r.browser.options.Proxied {
-		refusal = r.browser.options.Guard.CheckURL(ctx, originOf(address))
+		refusal = cmp.Or(r.browser.options.Guard.CheckURL(ctx, originOf(address)), refusal)
 	}
 	if refusal != nil {
 		return "", r.browser.refused(*refusal)
@@ -92,10 +93,10 @@ type originCheck struct {
 
 func (t *tab) refusalLocked() *netpolicy.Refusal {
 	origin := originOf(t.url)
-	if t.originCheck.origin == origin && t.originCheck.settings == t.browser.settings().Version {
+	if t.originCheck.refusal != nil && t.originCheck.origin == origin && t.originCheck.settings == t.browser.settings().Version {
 		return t.originCheck.refusal
 	}
-	return t.browser.settings().Policy.CheckURL(origin)
+	return t.policyLocked().CheckURL(origin)
 }
 
 // isBlockedLocked reports whether the tab is at a URL that an agent could not have opened.
@@ -166,6 +167,6 @@ func (r Navigation) refusalFinder(ctx context.Context) func(address, failure str
 			}
 		}
 		// The proxy remembers only its latest refusals.
-		return r.browser.settings().Policy.CheckURL(originOf(address))
+		return r.browser.settings().PolicyForTabsOf(r.Call.Caller).CheckURL(originOf(address))
 	}
 }

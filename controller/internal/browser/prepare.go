@@ -31,6 +31,9 @@ func (r runner) prepare(ctx context.Context) error {
 	if err := r.awaitSetUp(ctx); err != nil {
 		return err
 	}
+	if err := r.takeAllowances(ctx); err != nil {
+		return err
+	}
 	if r.mode.needsRenderer {
 		r.emulation().keepRegion(ctx)
 	}

@@ -56,6 +56,7 @@ type tab struct {
 	dialogs     dialogs
 	logs        logs
 	originCheck originCheck
+	allowances  tabAllowances
 	limitsKey   string // of the limits that it is under, if any
 	acts        acts
 
@@ -91,7 +92,7 @@ func (t *tab) inheritLocked(opener *tab, sharesProcess bool) {
 	t.opener, t.sharesOpenersProcess = opener, sharesProcess
 	t.driven, t.lastUse, t.owner = true, time.Now(), opener.owner
 	t.emulation = opener.emulation.forPopup()
-	t.limitsKey = opener.limitsKey
+	t.limitsKey, t.allowances = opener.limitsKey, opener.allowances
 	t.blankAtFirst = opener.attachment != nil && opener.attachment.openingBlank
 	opener.popupOpenedLocked()
 	opener.newTabs = keepLast(opener.newTabs, t, maxUnreportedTabs)

@@ -50,6 +50,7 @@ func newAttached(env target.Env, machine installed.Machine, p profile) *attached
 		env.Refused(action.Route{Target: action.Host, Profile: p.name}, "", r)
 	}})
 	options := browser.Options{Handlers: actions.Handlers, Dial: a.dial, Guard: a.guard, Store: p.tabStore(), Settings: env.Settings, Log: env.Log.With("profile", p.name)}
+	options.Place = func() target.Place { return target.HostPlace(p.name) }
 	if p.usesPortFile() {
 		a.staging = filepath.Join(p.settings.DataDir(), "transfers", p.name)
 		options.SharesFiles, options.Files = true, browser.LocalFiles{Dir: a.staging, OwnDownloads: true}

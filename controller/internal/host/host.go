@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
-	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/browser"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
@@ -170,7 +169,7 @@ func (h *Host) browser(name string) (profileBrowser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.add(p, settings.Policy)
+	return h.add(p, settings.PolicyIn(target.HostPlace(p.name)))
 }
 
 // add needs h.mu.
@@ -201,16 +200,16 @@ func (h *Host) catchUp() *target.Snapshot {
 	settings := h.env.Settings.Snapshot()
 	if settings.Version > h.applied {
 		h.applied = settings.Version
-		h.apply(settings.Settings, settings.Policy)
+		h.apply(settings)
 	}
 	return settings
 }
 
-func (h *Host) apply(settings *config.Settings, policy netpolicy.Policy) {
+func (h *Host) apply(settings *target.Snapshot) {
 	if h.lifetime.Err() != nil {
 		return
 	}
-	profiles, err := allProfiles(settings)
+	profiles, err := allProfiles(settings.Settings)
 	if err != nil {
 		h.env.Log.Error("cannot read the created profiles", "error", err)
 	}
@@ -218,7 +217,7 @@ func (h *Host) apply(settings *config.Settings, policy netpolicy.Policy) {
 
 	for name, b := range h.browsers {
 		i := slices.IndexFunc(profiles, func(p profile) bool { return p.name == name })
-		if i < 0 || !b.configure(profiles[i], policy) {
+		if i < 0 || !b.configure(profiles[i], settings.PolicyIn(target.HostPlace(name))) {
 			delete(h.browsers, name)
 			h.retire(b)
 		}
@@ -226,7 +225,7 @@ func (h *Host) apply(settings *config.Settings, policy netpolicy.Policy) {
 	// A browser that outlived the last service has no network until its proxy is back, and a person may be using it.
 	for _, p := range profiles {
 		if _, held := h.browsers[p.name]; !held && p.kind() == kindManaged && loadRecord(p.recordPath()).alive() {
-			b, _ := h.add(p, policy)
+			b, _ := h.add(p, settings.PolicyIn(target.HostPlace(p.name)))
 			b.(*managed).resume()
 		}
 	}

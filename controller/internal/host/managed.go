@@ -327,6 +327,7 @@ func (m *managed) driver() *browser.Browser {
 			Refusals:     func(context.Context) ([]netpolicy.Refusal, error) { return m.egress.proxy.Refusals(0), nil },
 			Store:        m.profile.tabStore(),
 			Settings:     m.env.Settings,
+			Place:        func() target.Place { return target.HostPlace(m.name) },
 			Log:          m.env.Log.With("profile", m.name),
 		})
 		m.pages, m.pagesDir = pages, dir

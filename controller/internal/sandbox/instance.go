@@ -21,6 +21,8 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
+	"github.com/sandboxbrowser/sandbox-browser/internal/loopback"
+	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
 // The states that list and the metrics show.
@@ -75,6 +77,10 @@ type instance struct {
 	policyLock    *semaphore.Weighted
 	pushedPolicy  string
 	offeredCRLSet atomic.Bool
+
+	loopback *loopback.Server
+	// linked is set once a policy has had a use for loopback.
+	linked atomic.Bool
 }
 
 // latestStatus has superseded closed when there is a newer one.
@@ -94,7 +100,7 @@ func newInstance(env target.Env, workers *workers, e engine.Engine, c engine.Con
 	}
 	inst := &instance{
 		engine: e, container: c, workers: workers, ready: make(chan struct{}),
-		usage: usage{unreported: newWakeup()}, policyLock: semaphore.NewWeighted(1),
+		usage: usage{unreported: newWakeup()}, policyLock: semaphore.NewWeighted(1), loopback: loopback.NewServer(env.Ports),
 	}
 	inst.ctx, inst.cancel = context.WithCancelCause(workers.ctx)
 	inst.latest.Store(&latestStatus{superseded: make(chan struct{})})
@@ -104,7 +110,6 @@ func newInstance(env target.Env, workers *workers, e engine.Engine, c engine.Con
 		Header:      http.Header{"Authorization": {"Bearer " + secrets[admin.EnvCDPToken]}},
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, relayPortAnnotation) },
 	}
-	refusals := &pageRefusals{inst: inst}
 	inst.page = browser.New(browser.Options{
 		Handlers:     actions.Handlers,
 		Capabilities: browser.Capabilities{Launched: true, Proxied: true, SharesFiles: true, TakesSecrets: true, HoldsWrites: true, OpensNoApplications: true},
@@ -114,8 +119,9 @@ func newInstance(env target.Env, workers *workers, e engine.Engine, c engine.Con
 		Store:        &pageStore{inst: inst},
 		Settings:     env.Settings,
 		Files:        pageFiles{inst},
-		Refusals:     refusals.list,
-		Explain:      refusals.explain,
+		Refusals:     func(ctx context.Context) ([]netpolicy.Refusal, error) { return inst.admin.Refusals(ctx, 0) },
+		Explain:      netpolicy.Refusal.SandboxMessage,
+		Place:        func() target.Place { return inst.scope().place() },
 		Secrets:      browser.AdminSecrets{Admin: inst.admin},
 		FollowAgent:  true,
 		Log:          env.Log.With("sandbox", c.Name),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
-	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
@@ -54,12 +52,14 @@ func (p *policies) push(ctx context.Context, inst *instance) error {
 		return err
 	}
 	defer inst.policyLock.Release(1)
-	settings := p.settings.Load()
+	settings, place := p.settings.Snapshot(), inst.scope().place()
+	inst.shareLoopback(settings.PolicyIn(place), p.log)
 	policy := admin.Policy{
 		Rules:          settings.Browser.SSRFPolicy.Rules(),
 		Upstream:       settings.SandboxFor(inst.scope().agent).Browser.UpstreamProxy.Reveal(),
-		ProtectedPorts: p.protectedPorts(settings),
+		ProtectedPorts: p.protectedPorts(settings.Settings),
 	}
+	policy.Rules.AllowedPorts = settings.Allowed(func(a target.Allowance) bool { return a.IsOpenIn(place) })
 	encoded, err := json.Marshal(policy)
 	if policy.ID = stored.Digest(string(encoded)); err != nil || policy.ID == inst.pushedPolicy {
 		return err
@@ -83,34 +83,6 @@ func (p *policies) protectedPorts(settings *config.Settings) []int {
 	}
 	slices.Sort(ports)
 	return slices.Compact(ports)
-}
-
-// pageRefusals tells the page what the sandbox's egress proxy has refused.
-type pageRefusals struct {
-	inst        *instance
-	hostAddress atomic.Pointer[string]
-}
-
-func (r *pageRefusals) list(ctx context.Context) ([]netpolicy.Refusal, error) {
-	return r.inst.admin.Refusals(ctx, 0)
-}
-
-// explain knows that an agent which opens localhost in a sandbox means the host.
-func (r *pageRefusals) explain(refusal netpolicy.Refusal) string {
-	if refusal.SandboxMessage("") == refusal.Message() {
-		return refusal.Message()
-	}
-	if locator, ok := r.inst.engine.(engine.HostLocator); ok && r.hostAddress.Load() == nil {
-		ctx, cancel := context.WithTimeout(r.inst.ctx, briefTimeout)
-		defer cancel()
-		if found, err := locator.HostAddress(ctx, r.inst.container); err == nil || errors.Is(err, errors.ErrUnsupported) {
-			r.hostAddress.Store(&found)
-		}
-	}
-	if address := r.hostAddress.Load(); address != nil {
-		return refusal.SandboxMessage(*address)
-	}
-	return refusal.SandboxMessage("")
 }
 
 // refusalAudit passes a sandbox's refusals on to the audit log.

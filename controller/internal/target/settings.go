@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
@@ -12,7 +13,11 @@ type Snapshot struct {
 	*config.Settings
 	// Version grows with each change, from 1.
 	Version uint64
-	Policy  netpolicy.Policy
+	// Policy is what holds for every caller: the settings' own, with the allowances that name nobody.
+	Policy     netpolicy.Policy
+	Allowances []Allowance
+
+	configured netpolicy.Policy
 }
 
 // Settings is the one place that says which settings hold. Other parts ask it each time, and keep no copy.
@@ -30,10 +35,21 @@ func (s *Settings) Publish(settings *config.Settings) error {
 	if err != nil {
 		return err
 	}
-	next := &Snapshot{settings, 1, policy}
-	if previous := s.Snapshot(); previous != nil {
-		next.Version += previous.Version
-	}
-	s.current.Store(next)
+	next := *cmp.Or(s.Snapshot(), &Snapshot{})
+	next.Settings, next.configured = settings, policy
+	s.advance(next)
 	return nil
+}
+
+// PublishAllowances replaces those in force. It comes after the first Publish, and must not overlap with one or itself.
+func (s *Settings) PublishAllowances(allowances []Allowance) {
+	next := *s.Snapshot()
+	next.Allowances = allowances
+	s.advance(next)
+}
+
+func (s *Settings) advance(next Snapshot) {
+	next.Version++
+	next.Policy = next.configured.WithPorts(next.Allowed(func(a Allowance) bool { return a.Agent == "" }))
+	s.current.Store(&next)
 }

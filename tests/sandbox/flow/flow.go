@@ -33,7 +33,7 @@ func Run(t *testing.T, c Config) {
 	moveFiles(t, site, first, agent)
 
 	// The same server, by a name that the policy does not list.
-	agent.Refused(action.Navigate{URL: strings.Replace(site.URL, c.Host, "localhost", 1)}, action.NavigationBlocked, "localhost", "allowedHostnames")
+	agent.Refused(action.Navigate{URL: strings.Replace(site.URL, c.Host, "localhost", 1)}, action.NavigationBlocked, "sandbox-browser allow localhost:")
 
 	before := agent.Sandbox()
 	if before == nil || !before.Persist || before.Owner != "session:main/worker" {

@@ -177,7 +177,7 @@ func (s *server) run(ctx context.Context, ready func()) error {
 	calls, cutOff := context.WithCancelCause(context.WithoutCancel(ctx))
 	cancelCalls := func() { cutOff(target.ErrCutOff) }
 	defer cancelCalls()
-	controlServer, publicServer := controlLimits.Server(calls, s.routes(), s.log), publicLimits.Server(calls, s.closeViewersOnRevoke(s.controller.PublicHandler()), s.log)
+	controlServer, publicServer := controlLimits.Server(calls, s.routes(ctx), s.log), publicLimits.Server(calls, s.closeViewersOnRevoke(s.controller.PublicHandler()), s.log)
 	defer controlServer.Close()
 	defer publicServer.Close() // Not before the drain, because calls on nodes need their links.
 	failed := make(chan error, 2)
@@ -265,7 +265,8 @@ func (b tokenAwareController) Do(ctx context.Context, caller action.Caller, requ
 	return b.Controller.Do(ctx, b.server.useTokenSandbox(caller), request)
 }
 
-func (s *server) routes() http.Handler {
+// routes takes a context that ends when the service begins to drain.
+func (s *server) routes(serving context.Context) http.Handler {
 	browser := tokenAwareController{s.controller, s}
 	api := httpapi.New(browser, httpapi.Options{Authenticate: s.authenticate, AllowedHosts: s.options.AllowedHosts})
 	tool := sync.OnceValue(func() *mcp.Server { return mcp.New(browser) })
@@ -277,6 +278,7 @@ func (s *server) routes() http.Handler {
 	api.Handle("GET /tokens", operatorOnly(s.listTokens))
 	api.Handle("POST /tokens/revoke", operatorOnly(s.revokeToken))
 	handleStateFiles(api, s.controller)
+	handleHeldAllowances(serving, api, s.controller)
 	api.Handle("POST /service/stop", operatorOnly(func(*http.Request) (any, error) {
 		s.stop()
 		return map[string]bool{"ok": true}, nil
