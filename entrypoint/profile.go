@@ -66,6 +66,9 @@ func openProfile(ctx context.Context, s settings, log *slog.Logger) (string, err
 	if err == nil {
 		err = keepSiteData(dir)
 	}
+	if err == nil {
+		err = chromium.TrustAuthorities(dir, admin.Authorities(os.Getenv))
+	}
 	return dir, err
 }
 

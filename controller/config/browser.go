@@ -34,6 +34,8 @@ type Browser struct {
 	TabCleanup       TabCleanup         `key:"tabCleanup"`
 	SSRFPolicy       SSRFPolicy         `key:"ssrfPolicy"`
 	Profiles         map[string]Profile `key:"profiles"`
+	// CertificateAuthorities names files of certificates that sandboxes and managed profiles trust, besides the usual ones.
+	CertificateAuthorities []string `key:"certificateAuthorities,path"`
 
 	// HeadlessOverride is OPENCLAW_BROWSER_HEADLESS, which wins over every key.
 	HeadlessOverride *bool

@@ -87,7 +87,7 @@ func (d *decoder) decodeKind(n node, into reflect.Value, key, option string) {
 	case reflect.Map:
 		d.table(n, into, key)
 	case reflect.Slice:
-		d.list(n, into, key)
+		d.list(n, into, key, option)
 	case reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		d.decode(n, into.Elem(), key, option)
@@ -155,7 +155,7 @@ func (d *decoder) table(n node, into reflect.Value, key string) {
 	into.Set(merged)
 }
 
-func (d *decoder) list(n node, into reflect.Value, key string) {
+func (d *decoder) list(n node, into reflect.Value, key, option string) {
 	items, ok := n.value.([]node)
 	if !ok {
 		d.mismatch(n, key, "a list in [ ]")
@@ -163,7 +163,7 @@ func (d *decoder) list(n node, into reflect.Value, key string) {
 	}
 	list := reflect.MakeSlice(into.Type(), len(items), len(items))
 	for i, item := range items {
-		d.decode(item, list.Index(i), fmt.Sprintf("%s[%d]", key, i), "")
+		d.decode(item, list.Index(i), fmt.Sprintf("%s[%d]", key, i), option)
 	}
 	into.Set(list)
 }

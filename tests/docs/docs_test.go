@@ -2,6 +2,7 @@
 package docs_test
 
 import (
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -91,6 +92,13 @@ func loadSettings(t *testing.T, example string) {
 	}
 	if err := os.WriteFile(filepath.Join(dir, "sandbox-browser.json5"), []byte(example), 0o600); err != nil {
 		t.Fatal(err)
+	}
+	if strings.Contains(example, "rootCA.pem") {
+		server := httptest.NewTLSServer(nil)
+		server.Close()
+		if err := os.WriteFile(filepath.Join(dir, "rootCA.pem"), server.Certificate().Raw, 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if settings, err := config.Load(config.Options{}); err != nil {
 		t.Error(err)

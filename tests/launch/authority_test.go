@@ -3,7 +3,6 @@
 package launch_test
 
 import (
-	"archive/tar"
 	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -12,17 +11,18 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/json"
+	"encoding/pem"
+	"fmt"
 	"io"
 	"log"
 	"math/big"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
-
-	"github.com/moby/moby/client"
-
-	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/dockerbed"
 )
 
 // authority is a test's own certificate authority.
@@ -63,29 +63,41 @@ func (a *authority) serveSite(host string) (url string, certificate *x509.Certif
 	return server.URL, certificate
 }
 
-// preferences are those of a profile that trusts the authority.
+// preferences are those of a plain Chromium that trusts the authority.
 func (a *authority) preferences() []byte {
 	content, err := json.Marshal(map[string]any{"certificates": map[string]any{"ca_certificates": [][]byte{a.root.Raw}}})
 	must(a.t, err)
 	return content
 }
 
-// trust has the browser accept the authority: by its profile on the host, and by a policy in a sandbox's image.
+// trust names the authority in the settings.
 func (b *browser) trust(a *authority) {
-	if b.bed == nil {
-		plant(b.t, b.lastingProfile(), preferences, a.preferences())
-		return
-	}
-	policy, err := json.Marshal(map[string][][]byte{"CACertificates": {a.root.Raw}})
-	must(b.t, err)
-	var archive bytes.Buffer
-	files := tar.NewWriter(&archive)
-	must(b.t, files.WriteHeader(&tar.Header{Name: "etc/chromium/policies/managed/test.json", Mode: 0o644, Size: int64(len(policy))}))
-	_, err = files.Write(policy)
-	must(b.t, err)
-	must(b.t, files.Close())
-	b.bed.Image = b.bed.DeriveBy(b.t, nil, func(id string) error {
-		return dockerbed.Err(b.bed.API.CopyToContainer(b.t.Context(), id, client.CopyToContainerOptions{DestinationPath: "/", Content: &archive}))
-	})
+	b.authorities = fmt.Sprintf("%q", b.user.Write("rootCA.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw}))))
 	b.configure(keys{})
+}
+
+func TestAnAuthorityIsTrustedForAsLongAsTheSettingsNameIt(t *testing.T) {
+	onBothTargets(t, func(t *testing.T, b *browser) {
+		ca := newAuthority(t)
+		site, certificate := ca.serveSite("127.0.0.1")
+		stranger, _ := newAuthority(t).serveSite("127.0.0.1")
+		b.user.Run("allow", site, stranger)
+		lasting := keys{sandbox: "persist: true,"}
+		b.trust(ca)
+		b.configure(lasting)
+
+		b.run("open", site+"/login.html")
+		b.fail("certificateAuthorities: [", "open", stranger)
+		b.fail("is for another name", "open", strings.Replace(site, "127.0.0.1", "localhost", 1))
+		for _, store := range []string{".pki/nssdb/cert9.db", ".local/share/pki/nssdb/cert9.db"} {
+			if content, _ := os.ReadFile(filepath.Join(b.user.Home, store)); bytes.Contains(content, certificate.RawIssuer) {
+				t.Errorf("the authority is in the user's own %s", store)
+			}
+		}
+
+		b.authorities = ""
+		b.configure(lasting)
+		b.run("stop")
+		b.fail("ERR_CERT_AUTHORITY_INVALID", "open", site+"/login.html?again")
+	})
 }

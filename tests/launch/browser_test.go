@@ -31,6 +31,8 @@ type browser struct {
 	host string
 	// bed is nil on the host.
 	bed *dockerbed.Bed
+	// authorities is the inside of the list certificateAuthorities.
+	authorities string
 }
 
 // keys are added to the settings under browser, browser.ssrfPolicy, sandbox.docker and sandbox.browser.
@@ -71,10 +73,10 @@ func (b *browser) configure(k keys) {
 		k.sandbox += fmt.Sprintf(`image: %q, network: %q, autoStartTimeoutMs: 120000,`, b.bed.Image, b.bed.Network)
 	}
 	b.user.WriteSettings(fmt.Sprintf(`{
-		browser: {headless: true, noSandbox: %t, executablePath: %q, %s
+		browser: {headless: true, noSandbox: %t, executablePath: %q, certificateAuthorities: [%s], %s
 			ssrfPolicy: {dangerouslyAllowPrivateNetwork: false, allowedHostnames: [%q], %s}},
 		agents: {defaults: {sandbox: {docker: {%s}, browser: {%s}}}}}`,
-		os.Geteuid() == 0, chromium, k.browser, b.host, k.policy, k.docker, k.sandbox))
+		os.Geteuid() == 0, chromium, b.authorities, k.browser, b.host, k.policy, k.docker, k.sandbox))
 }
 
 func (b *browser) args(args ...string) []string {

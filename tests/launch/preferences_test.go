@@ -31,9 +31,9 @@ func TestASavedPasswordIsKeptAndNeverFilled(t *testing.T) {
 		ca := newAuthority(t)
 		site, _ := ca.serveSite(b.host)
 		login := site + "/login.html"
+		b.trust(ca)
 		dir := b.lastingProfile()
 		plant(t, dir, loginData, saveLogin(t, b, ca, login))
-		plant(t, dir, preferences, ca.preferences())
 
 		b.run("open", login)
 		// A page gets a filled password after its first input, or from the list that these keys choose from.

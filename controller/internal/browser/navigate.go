@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -160,7 +161,7 @@ func (r Navigation) failure(ctx context.Context) *action.Error {
 	if refusal := r.refusalFinder(ctx)(address, arrived.failure, r.began); refusal != nil {
 		return r.browser.refused(*refusal)
 	}
-	return action.Errorf(action.NavigationFailed, "the page did not load (%s): %s", arrived.failure, loadAdvice(arrived.failure)).
+	return action.Errorf(action.NavigationFailed, "the page did not load (%s): %s", arrived.failure, cmp.Or(r.browser.certificateAdvice(arrived.failure), loadAdvice(arrived.failure))).
 		WithPageText(redact.String(address))
 }
 

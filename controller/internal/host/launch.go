@@ -116,7 +116,14 @@ func (m *managed) prepare(ctx context.Context, p profile, pl plan) (record, []st
 	if _, err := chromium.ClearStaleLock(pl.userDataDir); err != nil {
 		return record{}, nil, action.Errorf(action.Conflict, "%w", err)
 	}
+	authorities, err := p.settings.Browser.Authorities()
+	if err != nil {
+		return record{}, nil, action.Errorf(action.Unavailable, "%w", err)
+	}
 	extra, err := m.prepareData(p, pl)
+	if err == nil {
+		err = chromium.TrustAuthorities(pl.userDataDir, authorities)
+	}
 	if err != nil {
 		return record{}, nil, unwritable(err)
 	}

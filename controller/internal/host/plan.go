@@ -120,13 +120,18 @@ func launchSettings(p profile) map[string]string {
 	if choice := cmp.Or(b.HeadlessOverride, p.Headless, b.Headless); choice != nil {
 		headless = strconv.FormatBool(*choice)
 	}
+	authorities := ""                                            // As in the record of a browser that an earlier release launched.
+	if certificates, _ := b.Authorities(); certificates != nil { // A launch reports a file that cannot be read.
+		authorities = digest(strings.Join(certificates, " "))
+	}
 	return map[string]string{
-		"cdpPort":        strconv.Itoa(p.fixedPort()),
-		"color":          p.color(),
-		"executablePath": p.ExecutablePath,
-		"extraArgs":      digest(strings.Join(b.ExtraArgs, "\x00")),
-		"headless":       headless,
-		"noSandbox":      strconv.FormatBool(b.NoSandbox),
+		"certificateAuthorities": authorities,
+		"cdpPort":                strconv.Itoa(p.fixedPort()),
+		"color":                  p.color(),
+		"executablePath":         p.ExecutablePath,
+		"extraArgs":              digest(strings.Join(b.ExtraArgs, "\x00")),
+		"headless":               headless,
+		"noSandbox":              strconv.FormatBool(b.NoSandbox),
 	}
 }
 

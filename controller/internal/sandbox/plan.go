@@ -14,6 +14,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
@@ -26,8 +27,9 @@ const (
 // plan is what the current settings and image say that one agent's sandbox should be.
 type plan struct {
 	config.Sandbox
-	engine engine.Engine
-	owner  string
+	browser *config.Browser
+	engine  engine.Engine
+	owner   string
 	// spec lacks what differs between two sandboxes: name, labels, tokens and volume.
 	spec engine.Spec
 	// image is zero on an engine that cannot see images.
@@ -38,7 +40,7 @@ type plan struct {
 
 // draftPlan makes the part of a plan that needs no I/O.
 func draftPlan(engines *engineSet, settings *config.Settings, s scope) (*plan, error) {
-	p := &plan{Sandbox: settings.SandboxFor(s.agent), owner: settings.Owner()}
+	p := &plan{Sandbox: settings.SandboxFor(s.agent), browser: &settings.Browser, owner: settings.Owner()}
 	if s.kind == trialKind {
 		p.Browser.Persist, p.Browser.WarmPool = false, 0
 	}
@@ -54,10 +56,17 @@ func draftPlan(engines *engineSet, settings *config.Settings, s scope) (*plan, e
 	return p, nil
 }
 
-// resolve checks that a sandbox can be made from the plan, and sets its image and hash.
+// resolve checks that a sandbox can be made from the plan, and sets its authorities, image and hash.
 func (p *plan) resolve(ctx context.Context) error {
 	if user, _, _ := strings.Cut(p.spec.User, ":"); user == "root" || user != "" && strings.Trim(user, "+-0") == "" {
 		return action.Errorf(action.InvalidRequest, "%s.user is %q, and the browser never runs as root; give another uid, or remove the key", dockerKey, p.spec.User)
+	}
+	authorities, err := p.browser.Authorities()
+	if err != nil {
+		return action.Errorf(action.Unavailable, "%w", err)
+	}
+	for i, certificate := range authorities {
+		p.spec.Env[admin.EnvAuthority(i+1)] = certificate
 	}
 	image, err := p.engine.Image(ctx, p.spec.Image)
 	if err == nil {
