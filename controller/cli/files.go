@@ -16,6 +16,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/cli/internal/client"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
+	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
 const outFlag = "out"
@@ -113,7 +114,7 @@ func (p *program) fetch(ctx context.Context, daemon *client.Client, path, to str
 	if err = errors.Join(err, partial.Close()); err != nil {
 		return err
 	}
-	return os.Rename(partial.Name(), to)
+	return stored.Rename(partial.Name(), to)
 }
 
 // saveAs serves --out. It reports whether it has also printed the outcome.

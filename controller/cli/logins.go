@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
+	"github.com/sandboxbrowser/sandbox-browser/internal/bom"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
@@ -83,10 +83,10 @@ func askUntilDone(ctx context.Context, ask asker, prompt string, hidden bool) (s
 }
 
 func askLines(input io.Reader) asker {
-	lines := bufio.NewScanner(input)
+	lines := bufio.NewScanner(bom.Decode(input))
 	return func(string, bool) (string, error) {
 		lines.Scan()
-		return strings.TrimPrefix(lines.Text(), "\ufeff"), lines.Err()
+		return lines.Text(), lines.Err()
 	}
 }
 

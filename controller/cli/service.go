@@ -16,6 +16,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/cli/internal/service"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/controller/mcp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/bom"
 )
 
 const (
@@ -105,7 +106,7 @@ func (p *program) secretArgument(given string) (string, error) {
 	if given != "-" {
 		return given, nil
 	}
-	text, err := io.ReadAll(io.LimitReader(p.Stdin, maxSecretBytes))
+	text, err := io.ReadAll(bom.Decode(io.LimitReader(p.Stdin, maxSecretBytes)))
 	return strings.TrimSpace(string(text)), err
 }
 

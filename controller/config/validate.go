@@ -156,6 +156,8 @@ func (c *checker) profile(name string, p Profile) {
 func (c *checker) profileName(key, name string) {
 	if !profileName.MatchString(name) || len(name) > maxNameLength+1 {
 		c.fail(key, "%.80q is not a profile name; use 1 to %d of a-z, 0-9 and -", name, maxNameLength+1)
+	} else if !filepath.IsLocal(name) {
+		c.fail(key, "Windows keeps the name %q for a device; choose another", name)
 	}
 }
 

@@ -29,7 +29,8 @@ func (l *Log) Write(entry []byte) (int, error) {
 	}
 	if !l.stream && l.size > 0 && l.size+int64(len(entry)) > l.maxSize {
 		_ = l.release()
-		if err := os.Rename(l.path, l.path+".1"); err != nil && !os.IsNotExist(err) {
+		// Windows renames no file that an editor or a pager has open. The log then grows on, to twice its limit.
+		if err := os.Rename(l.path, l.path+".1"); err != nil && !os.IsNotExist(err) && l.size/2 > l.maxSize {
 			return 0, err
 		}
 		if err := l.open(); err != nil {
@@ -48,10 +49,10 @@ func (l *Log) open() error {
 	if l.file != nil {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
+	if err := MakeDir(filepath.Dir(l.path)); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := create(l.path, os.O_WRONLY|os.O_APPEND)
 	if err != nil {
 		return err
 	}

@@ -6,25 +6,27 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 )
 
-// Write replaces a file in one step. The file has mode 0600, and a directory made for it 0700.
+// Write replaces a file in one step. The file, and a directory made for it, are for this user alone.
 func Write(path string, data []byte) error { return replace(path, data, (*os.File).Sync) }
 
 func replace(path string, data []byte, flush func(*os.File) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	partial, err := create(filepath.Join(filepath.Dir(path), fmt.Sprint(".", filepath.Base(path), "-", rand.Uint64())), os.O_WRONLY|os.O_EXCL)
 	if err != nil {
 		return err
 	}
 	_, err = partial.Write(data)
 	if err = errors.Join(err, flush(partial), partial.Close()); err == nil {
-		err = os.Rename(partial.Name(), path)
+		err = Rename(partial.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(partial.Name())
@@ -60,7 +62,7 @@ func ReadVolatile(path string, version int, value any) error {
 
 // ReadJSON reads a file of the given format version into value. A missing file leaves value as it is.
 func ReadJSON(path string, version int, value any) error {
-	data, err := os.ReadFile(path)
+	data, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -79,6 +81,15 @@ func ReadJSON(path string, version int, value any) error {
 		return fmt.Errorf("%s is damaged (%w); restore it, or move it aside to start afresh", path, err)
 	}
 	return nil
+}
+
+func read(path string) ([]byte, error) {
+	file, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }
 
 // Digest stands for a list of names in a stored key or label, so its form must not change. It has 128 bits, so that

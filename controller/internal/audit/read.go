@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
 // followEvery is how often a log that is being followed is looked at.
@@ -23,9 +24,10 @@ const followEvery = 200 * time.Millisecond
 // if that returns true, goes on with new entries until ctx ends. A line that is no entry is passed over.
 func Read(ctx context.Context, file string, each func(Entry, []byte), caughtUp func() (follow bool)) error {
 	older, current := &tail{path: file + ".1"}, &tail{path: file}
-	defer older.close()
 	defer current.close()
-	if err := errors.Join(older.read(each), current.read(each)); err != nil || !caughtUp() {
+	olderErr := older.read(each)
+	older.close() // Windows would not let the next rotation replace it.
+	if err := errors.Join(olderErr, current.read(each)); err != nil || !caughtUp() {
 		return err
 	}
 	for tick := time.Tick(followEvery); ; {
@@ -60,7 +62,7 @@ func (t *tail) read(each func(Entry, []byte)) error {
 		case err == nil && !info.Mode().IsRegular():
 			return fmt.Errorf("service.audit.path is %s, which is not a file that can be read back; read the log where that leads", t.path)
 		}
-		file, err := os.Open(t.path)
+		file, err := stored.Open(t.path)
 		if err != nil {
 			return err
 		}

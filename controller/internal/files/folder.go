@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
 // The kinds of file. Each is a directory under the configured one.
@@ -51,12 +52,12 @@ func (f *Folder) dir(kind string) string { return filepath.Join(f.base, kind, f.
 
 // root opens the caller's directory of one kind, and makes it if it is missing.
 func (f *Folder) root(kind string) (*os.Root, error) {
-	err := os.MkdirAll(f.base, 0o700)
+	err := stored.MakeDir(f.base)
 	if err == nil {
 		err = checkOwner(f.base)
 	}
 	if err == nil {
-		err = os.MkdirAll(f.dir(kind), 0o700)
+		err = stored.MakeDir(f.dir(kind))
 	}
 	var root *os.Root
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -91,10 +92,24 @@ func (e *egress) listenForLaunch(debugPort int) error {
 
 // reserve returns what the browser's keeper holds, so that no other account can pose as the proxy between services.
 func (e *egress) reserve() (*os.File, error) {
-	if listener := e.listener.Load(); listener != nil {
+	listener, port := e.listener.Load(), e.port()
+	if listener == nil {
+		return nil, net.ErrClosed
+	}
+	if runtime.GOOS != "windows" {
 		return account.Reserve(listener)
 	}
-	return nil, net.ErrClosed
+	// Windows takes the two sockets in either order. Wine takes only the reservation first.
+	e.pause()
+	reservation, err := account.Reserve(listener)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.listen(port, account.ListenReserved); err != nil {
+		reservation.Close()
+		return nil, err
+	}
+	return reservation, nil
 }
 
 // listenOnReserved takes the port that a keeper has reserved, unless another controller has. It needs the profile's lock.

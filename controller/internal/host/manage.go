@@ -13,6 +13,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
+	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 	"github.com/sandboxbrowser/sandbox-browser/netpolicy"
 )
 
@@ -197,7 +198,7 @@ func (m *managed) moveDataAside(ctx context.Context) (from, to string, err error
 		return "", "", action.Errorf(action.Conflict, "%w", err)
 	}
 	to = from + ".removed-" + time.Now().UTC().Format("20060102-150405.000")
-	if err := os.Rename(from, to); err != nil {
+	if err := stored.Rename(from, to); err != nil {
 		return "", "", fmt.Errorf("cannot move the profile's data aside: %w", err)
 	}
 	return from, to, nil

@@ -3,11 +3,12 @@ package host
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
 // storeVersion is the version of the registry's and the records' format.
@@ -19,7 +20,7 @@ const pollInterval = 10 * time.Millisecond
 
 // lockFile takes the lock that guards a stored file against other goroutines and processes.
 func lockFile(ctx context.Context, path string) (unlock func(), err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := stored.MakeDir(filepath.Dir(path)); err != nil {
 		return nil, unwritable(err)
 	}
 	lock := flock.New(path + ".lock")

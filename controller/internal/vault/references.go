@@ -12,9 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/shlex"
-
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/bom"
 )
 
 const (
@@ -74,12 +73,12 @@ func readFile(path string) (string, error) {
 		return "", fmt.Errorf("%w; mount or create the file, and let the service's user read it", err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxReferenceBytes))
+	text, err := io.ReadAll(bom.Decode(io.LimitReader(file, maxReferenceBytes)))
 	return string(text), err
 }
 
 func runCommand(ctx context.Context, line string) (string, error) {
-	argv, err := shlex.Split(line)
+	argv, err := splitCommand(line)
 	if err != nil || len(argv) == 0 {
 		return "", errors.New("its command is empty, or has a quote that is not closed")
 	}
@@ -95,7 +94,8 @@ func runCommand(ctx context.Context, line string) (string, error) {
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
 		return "", fmt.Errorf("%.100q failed (%w); run it yourself as the service's user to see why. It is run with no shell", argv[0], err)
 	}
-	return output.kept.String(), nil
+	text, err := io.ReadAll(bom.Decode(&output.kept))
+	return string(text), err
 }
 
 // headWriter keeps the start of what is written.

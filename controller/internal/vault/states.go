@@ -1,7 +1,6 @@
 package vault
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/bom"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
 )
 
@@ -160,14 +160,14 @@ func (v *Vault) State(user User, name string) (*State, error) {
 func (v *Vault) Import(ctx context.Context, name string, allow []string, file io.Reader, notes Notes) (*action.StateReply, error) {
 	// Playwright indents its file.
 	const maxFileBytes = 4 * MaxStateBytes
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(bom.Decode(file), maxFileBytes+1))
 	if err != nil {
 		return nil, err
 	} else if len(data) > maxFileBytes {
 		return nil, ErrStateTooLarge()
 	}
 	var state State
-	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &state) != nil {
+	if json.Unmarshal(data, &state) != nil {
 		// The reason could quote the file.
 		return nil, action.Errorf(action.InvalidRequest, `that is not Playwright's storageState, which is JSON of the form {"cookies": [...], "origins": [...]}; nothing was saved`)
 	}

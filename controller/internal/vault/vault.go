@@ -107,7 +107,7 @@ func (v *Vault) readCached() index {
 
 func (v *Vault) lock(ctx context.Context, name string) (unlock func(), err error) {
 	lock := flock.New(filepath.Join(v.dir, name+".lock"))
-	if err = os.MkdirAll(v.dir, 0o700); err == nil {
+	if err = stored.MakeDir(v.dir); err == nil {
 		_, err = lock.TryLockContext(ctx, lockPoll)
 	}
 	if err != nil {
@@ -208,6 +208,9 @@ func checkName(name string) error {
 	// `login NAME` would run the command of that name.
 	if !validName.MatchString(name) || slices.Contains([]string{"add", "allow", "deny", "list", "rm", "unlock"}, name) {
 		return action.Errorf(action.InvalidRequest, "name must be at most 63 lower-case letters, digits, dots, hyphens and underscores, and not a command such as list")
+	}
+	if !filepath.IsLocal(name) {
+		return action.Errorf(action.InvalidRequest, "Windows keeps the name %q for a device; choose another", name)
 	}
 	return nil
 }

@@ -9,9 +9,10 @@ import (
 	"syscall"
 )
 
-// detach shields the service from the terminal's SIGHUP and Ctrl-C. It also closes the descriptors that this command
+// startDetached shields the service from the terminal's SIGHUP and Ctrl-C. It also closes the descriptors that this command
 // inherited, such as a script's lock or pipe, which the service would otherwise hold for as long as it ran.
-func detach(child *exec.Cmd) {
+func startDetached(_ string, prepare func() *exec.Cmd) (*exec.Cmd, error) {
+	child := prepare()
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	open, _ := os.ReadDir("/dev/fd")
 	for _, entry := range open {
@@ -19,4 +20,5 @@ func detach(child *exec.Cmd) {
 			syscall.CloseOnExec(fd)
 		}
 	}
+	return child, child.Start()
 }

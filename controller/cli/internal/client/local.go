@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -204,14 +206,18 @@ func spawn(ctx context.Context, dir rundir.Dir, options config.Options) error {
 		return err
 	}
 	defer crashes.Close()
-	child := exec.Command(executable, "--config="+options.Path, "serve", "--"+BackgroundFlag)
-	child.Stderr = crashes
-	detach(child)
-	reports, err := child.StdoutPipe()
+	reports, output, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	if err := child.Start(); err != nil {
+	defer reports.Close()
+	child, err := startDetached(string(dir), func() *exec.Cmd {
+		child := exec.Command(executable, "--config="+wholePath(options.Path), "serve", "--"+BackgroundFlag)
+		child.Stdout, child.Stderr = output, crashes
+		return child
+	})
+	output.Close()
+	if err != nil {
 		return err
 	}
 	defer func() { go func() { _ = child.Wait() }() }() // A long-lived client must reap it.
@@ -224,6 +230,14 @@ func spawn(ctx context.Context, dir rundir.Dir, options config.Options) error {
 		return errors.New(report.Error)
 	}
 	return nil
+}
+
+// wholePath makes a path mean the same in any directory.
+func wholePath(path string) string {
+	if whole, err := filepath.Abs(path); err == nil && path != "" && !strings.HasPrefix(path, "~") {
+		return whole
+	}
+	return path
 }
 
 // Stop drains and ends the service that keeps its files in dataDir, whatever its settings. It reports whether one ran.

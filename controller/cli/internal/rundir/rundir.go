@@ -5,7 +5,6 @@ package rundir
 import (
 	"context"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -46,7 +45,7 @@ func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
 // Lock waits for one of the locks until ctx ends.
 func (d Dir) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
+	if err := stored.MakeDir(string(d)); err != nil {
 		return nil, err
 	}
 	lock := flock.New(d.Path(name))

@@ -164,7 +164,7 @@ func (r *Records) revoke(ctx context.Context, id string) Revocation {
 
 func (r *Records) save(id string) error {
 	// A rename needs no free inode. A token that another service issued has no record to rename.
-	err := os.Rename(r.path(id+issuedSuffix), r.path(id+revokedSuffix))
+	err := stored.Rename(r.path(id+issuedSuffix), r.path(id+revokedSuffix))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = r.touch(id + revokedSuffix)
 	}
@@ -181,7 +181,7 @@ func (r *Records) save(id string) error {
 }
 
 func (r *Records) touch(name string) error {
-	if err := os.MkdirAll(r.dir, 0o700); err != nil {
+	if err := stored.MakeDir(r.dir); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(r.path(name), os.O_CREATE|os.O_WRONLY, 0o600)
