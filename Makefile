@@ -1,5 +1,5 @@
 # Each target installs what it lacks and says so first. ARGS goes to `go test` or to the benchmark.
-scripts := test test-unit test-images test-install test-openclaw bench demo fuzz soak lint cross dist clean
+scripts := test test-unit test-images test-install test-openclaw test-windows bench demo fuzz soak lint cross dist clean
 .PHONY: build test-kubernetes $(scripts)
 
 build:
