@@ -66,6 +66,8 @@ type HandoffReply struct {
 	// Link is for the person, while they have control.
 	Link      string    `json:"link,omitempty"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// Began is set if this call gave them control.
+	Began bool `json:"began,omitempty"`
 	// TimedOut is set when control came back because the person had left, and not because they gave it back.
 	TimedOut bool `json:"timedOut,omitempty"`
 	// TargetID and URL name the tab that the person left in front, once control is back.

@@ -68,6 +68,8 @@ type Tab struct {
 	URLUnavailableReason string `json:"urlUnavailableReason,omitempty"`
 	// Current marks, in a list, the tab that a request with no targetId would use.
 	Current bool `json:"current,omitempty"`
+	// Own marks, in a list, the tabs of the caller's session, as against those that are nobody's or another's.
+	Own bool `json:"own,omitempty"`
 	// Ownership is given for a tab that the action opened.
 	Ownership Ownership `json:"ownership,omitzero"`
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/cli/internal/openclaw"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/wire"
 )
 
@@ -173,6 +174,9 @@ func (p *program) perform(ctx *cli.Context, request action.Request) error {
 	result, err := daemon.Do(ctx.Context, p.caller(), request)
 	if _, isDoctor := request.Params.(action.Doctor); isDoctor && err != nil {
 		result, err = errorAsDoctorResult(err), nil
+	}
+	if report, isDoctor := result.Reply.(*action.DoctorReply); isDoctor && p.url == "" {
+		report.Checks = append(report.Checks, openclaw.Checks(p.settingsOptions())...)
 	}
 	if _, isUpload := request.Params.(action.Upload); isUpload && errors.Is(err, action.InvalidRequest) {
 		failure := action.AsError(err)

@@ -46,17 +46,18 @@ func parseUsage(usage string) (words []string, arguments []argument) {
 
 // groupHelp describes the words that only hold other commands.
 var groupHelp = map[string]string{
-	"config":  "Check the settings, or start a settings file",
-	"files":   "Send a file to the service, or fetch one",
-	"sandbox": "List and remove sandboxes",
-	"service": "Stop the service, or read its log",
-	"state":   "Carry the cookies and storage of sites from one browser to another",
-	"set":     "Emulate a device, a place or a network",
-	"storage": "Read and change local or session storage",
-	"local":   "Local storage",
-	"session": "Session storage",
-	"trace":   "Record what a session does, for Playwright's trace viewer",
-	"token":   "Make and end tokens that are bound to one caller",
+	"config":   "Check the settings, or start a settings file",
+	"files":    "Send a file to the service, or fetch one",
+	"openclaw": "Become the browser tool of OpenClaw, or cease to be",
+	"sandbox":  "List and remove sandboxes",
+	"service":  "Stop the service, or read its log",
+	"state":    "Carry the cookies and storage of sites from one browser to another",
+	"set":      "Emulate a device, a place or a network",
+	"storage":  "Read and change local or session storage",
+	"local":    "Local storage",
+	"session":  "Session storage",
+	"trace":    "Record what a session does, for Playwright's trace viewer",
+	"token":    "Make and end tokens that are bound to one caller",
 }
 
 func (p *program) commands() []command {
@@ -64,7 +65,7 @@ func (p *program) commands() []command {
 	for _, actionSyntax := range actionSyntaxes() {
 		commands = append(commands, p.actionCommand(actionSyntax))
 	}
-	return slices.Concat(commands, p.serviceCommands(), p.tokenCommands(), p.stateFileCommands(), p.fileCommands(), p.settingsCommands(), p.unsupportedCommands(),
+	return slices.Concat(commands, p.serviceCommands(), p.tokenCommands(), p.stateFileCommands(), p.fileCommands(), p.settingsCommands(), p.openClawCommands(), p.unsupportedCommands(),
 		[]command{p.logCommand(), p.completionCommand(), p.skillCommand()})
 }
 

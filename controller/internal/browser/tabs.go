@@ -30,6 +30,7 @@ func (r Tabs) List(ctx context.Context) ([]action.Tab, error) {
 		for _, t := range r.reachableLocked() {
 			summary := t.summaryLocked()
 			summary.Current, summary.SuggestedTargetID = t == current, r.bestNameLocked(t)
+			summary.Own = t.owner.Session == r.caller.Session
 			list = append(list, summary)
 			if t.crashed {
 				r.Call.Note("Tab %s has crashed; navigate to load it again, or close it.", t.name())

@@ -87,8 +87,8 @@ func (v ViewerClient) handoff(ctx context.Context, call *target.Call, params act
 	b := v.Browser
 	// A model often repeats its reason when it waits, and the person may have finished by then.
 	onlyWaits := params.Wait && (params.Reason == "" || read(b, func() bool { return b.viewing.unreportedReturn }))
+	begins := !onlyWaits && !v.latestHandoff().Active()
 	if !onlyWaits {
-		begins := !v.latestHandoff().Active()
 		if begins {
 			b.showCurrentTab(ctx, call)
 			b.dismissDialogs(ctx, call)
@@ -111,17 +111,17 @@ func (v ViewerClient) handoff(ctx context.Context, call *target.Call, params act
 			return nil, err
 		}
 	}
-	return v.describeControl(ctx, call)
+	return v.describeControl(ctx, call, begins)
 }
 
-func (v ViewerClient) describeControl(ctx context.Context, call *target.Call) (action.Reply, error) {
+func (v ViewerClient) describeControl(ctx context.Context, call *target.Call, began bool) (action.Reply, error) {
 	handoff := v.latestHandoff()
 	if handoff.Active() {
 		view, err := v.link(ctx, call)
 		if err != nil {
 			return nil, err
 		}
-		return &action.HandoffReply{Control: action.ControlPerson, Link: view.Link, ExpiresAt: view.ExpiresAt}, nil
+		return &action.HandoffReply{Control: action.ControlPerson, Link: view.Link, ExpiresAt: view.ExpiresAt, Began: began}, nil
 	}
 	reply := &action.HandoffReply{Control: action.ControlAgent}
 	if handoff != nil {
