@@ -18,16 +18,19 @@ import (
 
 const module = "github.com/sandboxbrowser/sandbox-browser"
 
-func TestReleaseArchiveBuildsAndDrivesWithoutGo(t *testing.T) {
-	const version = "v0.0.1-test"
+const releaseVersion = "v0.0.1-test"
+
+func TestAReleaseBuildsAndDrivesWithoutGo(t *testing.T) {
 	dist := t.TempDir()
-	sh := newShell(t, "VERSION="+version, "PLATFORMS=linux/"+runtime.GOARCH, "DIST="+dist)
+	sh := newShell(t, "VERSION="+releaseVersion, "PLATFORMS=linux/"+runtime.GOARCH, "DIST="+dist)
 	sh.run(filepath.Join(testbed.Root(t), "tests/scripts/dist.sh"))
 	sh.run("sh", "-c", `cd "$DIST" && sha256sum --check --strict SHA256SUMS`)
 	sh.run("sh", "-c", `tar --extract --strip-components=1 --file "$DIST"/*.tar.gz`)
 	wantAll(t, sh.run("cat", "THIRD-PARTY-LICENSES"), "github.com/moby/buildkit", "Apache License", "The Go Authors")
 
-	buildAndDrive(t, sh.dir, version, pathWith(t))
+	t.Run("archive", func(t *testing.T) { buildAndDrive(t, sh.dir, releaseVersion, pathWith(t)) })
+	t.Run("npm", func(t *testing.T) { installsWithNPM(t, dist) })
+	t.Run("npx", func(t *testing.T) { servesMCPWithNPX(t, dist) })
 }
 
 func TestGoInstallBuildsAndDrives(t *testing.T) {
@@ -53,7 +56,26 @@ func buildAndDrive(t *testing.T, bin, version, path string) {
 	wantAll(t, user.run(setup, "--version"), version)
 	wantAll(t, docker.inside(tag, "openclaw-sandbox-browser --version"), version)
 
-	network := docker.run("docker", "network", "create", t.Name())
+	u, site := newUserOf(docker, tag)
+	// The user's commands name the checkout's build first. This puts the installed one in its place.
+	u.Prefix = []string{"sh", "-c", `shift; exec "$0" "$@"`, filepath.Join(bin, "sandbox-browser")}
+	wantAll(t, u.Run("--version"), version)
+	u.Run("--target", "sandbox", "open", site)
+	snapshot := u.Run("--target", "sandbox", "snapshot")
+	ref := regexp.MustCompile(`button "Press" \[ref=(\w+)`).FindStringSubmatch(snapshot)
+	if ref == nil {
+		t.Fatalf("no button in:\n%s", snapshot)
+	}
+	u.Run("--target", "sandbox", "click", ref[1])
+	if after := u.Run("--target", "sandbox", "snapshot"); !strings.Contains(after, "Pressed") {
+		t.Errorf("the click did nothing:\n%s", after)
+	}
+}
+
+// newUserOf returns a user whose sandboxes run an image, and the address of a page with a button that they may open.
+func newUserOf(docker shell, image string) (u *testbed.User, page string) {
+	t := docker.t
+	network := docker.run("docker", "network", "create", strings.ReplaceAll(t.Name(), "/", "-"))
 	t.Cleanup(func() { docker.run("docker", "network", "rm", network) })
 	gateway := docker.run("docker", "network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", network)
 	listener, err := net.Listen("tcp", gateway+":0")
@@ -64,23 +86,10 @@ func buildAndDrive(t *testing.T, bin, version, path string) {
 		fmt.Fprint(w, `<!doctype html><button onclick="textContent = 'Pressed'">Press</button>`)
 	})}}
 	site.Start()
-	defer site.Close()
+	t.Cleanup(site.Close)
 
-	u := testbed.NewUser(t, fmt.Sprintf(`{
+	return testbed.NewUser(t, fmt.Sprintf(`{
 		browser: {ssrfPolicy: {allowedHostnames: [%q]}},
 		agents: {defaults: {sandbox: {browser: {image: %q}}}},
-	}`, gateway, tag))
-	// The user's commands name the checkout's build first. This puts the installed one in its place.
-	u.Prefix = []string{"sh", "-c", `shift; exec "$0" "$@"`, filepath.Join(bin, "sandbox-browser")}
-	wantAll(t, u.Run("--version"), version)
-	u.Run("--target", "sandbox", "open", site.URL)
-	snapshot := u.Run("--target", "sandbox", "snapshot")
-	ref := regexp.MustCompile(`button "Press" \[ref=(\w+)`).FindStringSubmatch(snapshot)
-	if ref == nil {
-		t.Fatalf("no button in:\n%s", snapshot)
-	}
-	u.Run("--target", "sandbox", "click", ref[1])
-	if after := u.Run("--target", "sandbox", "snapshot"); !strings.Contains(after, "Pressed") {
-		t.Errorf("the click did nothing:\n%s", after)
-	}
+	}`, gateway, image)), site.URL
 }
