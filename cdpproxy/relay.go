@@ -31,6 +31,8 @@ const maxConnections = 256
 type Options struct {
 	// Upstream is Chromium's debugging port.
 	Upstream netip.AddrPort
+	// Dial connects to that port. Nil dials its address.
+	Dial func(context.Context) (net.Conn, error)
 	// Token is sent as "Bearer TOKEN", or as the Basic password of "openclaw".
 	Token   string
 	Sources netpolicy.Sources
@@ -55,6 +57,11 @@ type Relay struct {
 func New(options Options) (*Relay, error) {
 	if options.Token == "" && options.Sources.IsZero() {
 		return nil, errors.New("the CDP relay needs a token, a source range or both")
+	}
+	if options.Dial == nil {
+		options.Dial = func(ctx context.Context) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", options.Upstream.String())
+		}
 	}
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)

@@ -44,7 +44,9 @@ func (r *Relay) handle(ctx context.Context, client net.Conn) {
 	}
 	deadline := time.Now().Add(exchangeTimeout)
 	_ = client.SetDeadline(deadline)
-	browser, err := (&net.Dialer{Deadline: deadline}).DialContext(ctx, "tcp", r.options.Upstream.String())
+	dialing, cancel := context.WithDeadline(ctx, deadline)
+	browser, err := r.options.Dial(dialing)
+	cancel()
 	if err != nil {
 		_ = textResponse(http.StatusBadGateway, "Chromium does not answer on its debugging port.\n").Write(client)
 		return

@@ -26,6 +26,7 @@ type api struct {
 	gate    *gate.Gate
 	crls    *crlPipe
 	files   *fileStore
+	tools   devtools
 	// viewer is nil if noVNC is turned off.
 	viewer *viewer.Viewer
 	// refusedSource is the relay's last refused address, or "".
@@ -49,6 +50,10 @@ func (a *api) handler() http.Handler {
 	guarded.Handle(admin.RouteInventory, adminserver.Answer(a.inventory))
 	guarded.HandleFunc(admin.RouteDownload, a.download)
 	guarded.Handle(admin.RouteDiscard, adminserver.Perform(func(r *http.Request) error { return a.files.discardDownload(fileName(r)) }))
+	guarded.Handle("GET "+browserCheckPath, adminserver.Perform(func(r *http.Request) error {
+		_, err := a.tools.version(r.Context())
+		return err
+	}))
 	a.secrets.Route(guarded)
 	a.gate.Route(guarded)
 

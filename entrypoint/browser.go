@@ -65,19 +65,20 @@ func chromiumArgs(s settings, userDataDir string, proxy netip.AddrPort) []string
 	}.Args()
 }
 
-func startBrowser(children *supervisor, args []string) (*browser, error) {
+func (c *container) startBrowser(launch command) (err error) {
 	b := &browser{listening: make(chan struct{})}
 	markListening := sync.OnceFunc(func() { close(b.listening) })
-	var err error
-	b.child, err = children.start(command{path: chromiumPath, args: args, onLine: func(line string) {
+	launch.onLine = func(line string) {
 		if strings.HasPrefix(line, "DevTools listening on ") {
 			markListening()
 		}
-	}})
-	if err != nil {
-		return nil, err
 	}
-	return b, nil
+	if b.child, err = c.children.start(launch); err != nil {
+		return err
+	}
+	c.browser = b
+	go c.endWith(b.child)
+	return nil
 }
 
 // sandboxFailures are Chromium's words for a sandbox of its own that cannot start.

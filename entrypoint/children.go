@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandboxbrowser/sandbox-browser/entrypoint/internal/confine"
 )
 
 const (
@@ -35,6 +37,9 @@ const (
 // any, so that reaping an orphan never steals a child's status.
 type supervisor struct {
 	env []string
+	// confined holds for the display and VNC too, since Chromium can make them act for it: an X server connects to
+	// whichever font server a client names.
+	confined bool
 
 	mu       sync.Mutex
 	children map[int]*child
@@ -63,13 +68,15 @@ type command struct {
 	stdio *os.File
 	// extra, if set, is the child's descriptor 3.
 	extra *os.File
+	// proxyPort, if set, is the one port that a confined child can reach. extra is then its handover.
+	proxyPort int
 	// onLine, if set, sees each line of stderr.
 	onLine func(string)
 }
 
 // newSupervisor makes this process the reaper of its descendants, even under
 // an init that the engine added. Children get env.
-func newSupervisor(env []string) (*supervisor, error) {
+func newSupervisor(env []string, confined bool) (*supervisor, error) {
 	// Some runtimes lack this. Orphans then go to PID 1, which is us or an init.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	var limit syscall.Rlimit
@@ -80,7 +87,7 @@ func newSupervisor(env []string) (*supervisor, error) {
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return nil, fmt.Errorf("lower the limit on open files: %w", err)
 	}
-	s := &supervisor{env: env, children: map[int]*child{}}
+	s := &supervisor{env: env, confined: confined, children: map[int]*child{}}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
@@ -113,6 +120,12 @@ func (s *supervisor) start(cmd command) (*child, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the image is incomplete, so rebuild it with sandbox-browser-setup: %w", err)
 	}
+	argv, attributes := append([]string{path}, cmd.args...), &syscall.SysProcAttr{Setpgid: true}
+	if s.confined {
+		if argv, err = confine.Wrap(argv, cmd.proxyPort, attributes); err != nil {
+			return nil, notConfined(err)
+		}
+	}
 	output, stderr, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -130,11 +143,12 @@ func (s *supervisor) start(cmd command) (*child, error) {
 		output.Close()
 		return nil, errors.New("the sandbox is stopping")
 	}
-	process, err := os.StartProcess(path, append([]string{path}, cmd.args...), &os.ProcAttr{
-		Env: s.env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
-	})
+	process, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Env: s.env, Files: files, Sys: attributes})
 	if err != nil {
 		output.Close()
+		if s.confined && !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.ENOMEM) {
+			return nil, namespacesRefused(err)
+		}
 		return nil, fmt.Errorf("start %s: %w", cmd.path, err)
 	}
 	c := &child{name: filepath.Base(path), pid: process.Pid, exited: make(chan struct{}), stderrClosed: make(chan struct{})}

@@ -44,7 +44,7 @@ func newCRLPipe(state *adminserver.State, log *slog.Logger) *crlPipe {
 
 // open makes the pipe before Chromium starts. The pipe ends when either of us is closing, or Chromium would wait
 // for that thread for ever.
-func (p *crlPipe) open(ctx context.Context, s settings, userDataDir string) {
+func (p *crlPipe) open(ctx context.Context, s settings, tools devtools, userDataDir string) {
 	path, err := crlset.Place(userDataDir, 1)
 	if err == nil {
 		err = errors.Join(os.RemoveAll(crlPipePath), unix.Mkfifo(crlPipePath, 0o600))
@@ -60,7 +60,7 @@ func (p *crlPipe) open(ctx context.Context, s settings, userDataDir string) {
 	go func() {
 		defer cancel()
 		if p.state.Await(ctx, func(status admin.Status) bool { return status.Ready }).Ready {
-			newDevtools(s.chromiumAddress()).awaitClosing(ctx)
+			tools.awaitClosing(ctx)
 		}
 	}()
 	go func() {
@@ -134,7 +134,7 @@ func (p *crlPipe) fetch(ctx context.Context, s settings) {
 // awaitClosing returns when Chromium has begun to close, as with its last window, or ctx ends. It drops its CDP
 // connections before it waits for its threads.
 func (d devtools) awaitClosing(ctx context.Context) {
-	conn, err := dial(ctx, d.url())
+	conn, err := d.dial(ctx, d.url())
 	if err != nil {
 		return
 	}

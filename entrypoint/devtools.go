@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -28,12 +29,17 @@ const (
 // stays attached to a page, except for the viewer and to save a lasting profile's cookies.
 type devtools struct {
 	address netip.AddrPort
-	client  *http.Client
+	connect dialFunc
 }
 
-func newDevtools(address netip.AddrPort) devtools {
-	// The default transport would obey HTTP_PROXY.
-	return devtools{address: address, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+// dialFunc connects to one fixed port. So no address that Chromium names, in a list of tabs or a redirect, can make the
+// entrypoint connect elsewhere for it.
+type dialFunc func(context.Context) (net.Conn, error)
+
+func (f dialFunc) anyAddress(ctx context.Context, _, _ string) (net.Conn, error) { return f(ctx) }
+
+func (f dialFunc) client() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: f.anyAddress, DisableKeepAlives: true}}
 }
 
 // params are the arguments of one CDP call, written where it is made.
@@ -48,8 +54,16 @@ type tab struct {
 
 func (d devtools) url() string { return "http://" + d.address.String() }
 
+func (d devtools) endpoint(url string) cdp.Endpoint {
+	return cdp.Endpoint{URL: url, DialContext: d.connect.anyAddress}
+}
+
+func (d devtools) dialBrowser(ctx context.Context) (*cdp.Conn, error) {
+	return cdp.Dial(ctx, d.endpoint(d.url()))
+}
+
 func (d devtools) version(ctx context.Context) (cdp.Version, error) {
-	version, err := cdp.Discover(ctx, cdp.Endpoint{URL: d.url()})
+	version, err := cdp.Discover(ctx, d.endpoint(d.url()))
 	if err != nil {
 		err = fmt.Errorf("no answer from Chromium: %w", err)
 	}
@@ -57,8 +71,8 @@ func (d devtools) version(ctx context.Context) (cdp.Version, error) {
 }
 
 // dial connects to a tab's socket, or to the browser as a whole for [devtools.url].
-func dial(ctx context.Context, url string) (cdp.ByID, error) {
-	conn, err := cdp.Dial(ctx, cdp.Endpoint{URL: url})
+func (d devtools) dial(ctx context.Context, url string) (cdp.ByID, error) {
+	conn, err := cdp.Dial(ctx, d.endpoint(url))
 	return cdp.ByID{Conn: conn}, err
 }
 
@@ -68,7 +82,7 @@ func (d devtools) tabs(ctx context.Context) ([]tab, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := d.client.Do(request)
+	response, err := d.connect.client().Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from Chromium: %w", err)
 	}
@@ -84,7 +98,7 @@ func (d devtools) tabs(ctx context.Context) ([]tab, error) {
 }
 
 func (d devtools) closeBrowser(ctx context.Context) error {
-	conn, err := dial(ctx, d.url())
+	conn, err := d.dial(ctx, d.url())
 	if err != nil {
 		return err
 	}

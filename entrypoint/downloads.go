@@ -50,7 +50,7 @@ func (c *container) trackDownloads(ctx context.Context) {
 }
 
 func (w *downloadTracker) follow(ctx context.Context, tools devtools, personHasControl func() bool) error {
-	conn, err := dial(ctx, tools.url())
+	conn, err := tools.dial(ctx, tools.url())
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
@@ -106,7 +108,7 @@ func (f *fileStore) openDownload(name string) (*os.File, error) {
 		return nil, adminserver.Errorf(admin.CodeNotFound, "the sandbox has no download named %q: %v", name, errors.Unwrap(err))
 	}
 	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
+	if err == nil && (!info.Mode().IsRegular() || isInProc(file)) {
 		err = adminserver.Errorf(admin.CodeNotFound, "the download %q is not a plain file", name)
 	} else if err == nil {
 		err = checkSize(info.Size())
@@ -116,6 +118,13 @@ func (f *fileStore) openDownload(name string) (*os.File, error) {
 		return nil, err
 	}
 	return file, nil
+}
+
+// isInProc finds a file to which Chromium has led us by putting a link in the place of its folder. /proc holds all that
+// we can read and it cannot.
+func isInProc(file *os.File) bool {
+	var system unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &system) != nil || system.Type == unix.PROC_SUPER_MAGIC
 }
 
 // discardDownload also removes what an unfinished download of that name left.

@@ -46,3 +46,12 @@ func TestOnlyPlainDownloadsLeave(t *testing.T) {
 		}
 	}
 }
+
+func TestNoDownloadLeavesProc(t *testing.T) {
+	store := newStore(t)
+	must(t, os.Remove(store.downloadDir))
+	must(t, os.Symlink("/proc/self", store.downloadDir))
+	if _, err := store.openDownload("environ"); admin.CodeOf(err) != admin.CodeNotFound {
+		t.Errorf("error = %v", err)
+	}
+}

@@ -26,7 +26,7 @@ func (d devtools) flushCookies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tab, err := dial(ctx, tabs[0].Socket)
+	tab, err := d.dial(ctx, tabs[0].Socket)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (d devtools) keepCookiesSaved(ctx context.Context) {
 	var browser cdp.ByID
 	chromium.KeepCookiesSaved(ctx, func(ctx context.Context, session, method string, arguments, result any) (err error) {
 		if browser.Conn == nil || browser.Err() != nil {
-			if browser, err = dial(ctx, d.url()); err != nil {
+			if browser, err = d.dial(ctx, d.url()); err != nil {
 				return err
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"os"
 	"os/signal"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandboxbrowser/sandbox-browser/cdpproxy"
+	"github.com/sandboxbrowser/sandbox-browser/entrypoint/internal/confine"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/internal/adminserver"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
@@ -33,14 +33,17 @@ type container struct {
 	files    *fileStore
 	crls     *crlPipe
 	secrets  *adminserver.Secrets
+	// network leads to a confined Chromium.
+	network confine.Network
 	// ready is closed when Chromium has answered on CDP.
 	ready chan struct{}
 	// cancel takes the first exitReason, and ignores the rest.
 	cancel context.CancelCauseFunc
 
-	// Each of these is nil until it has started, and relay may never.
+	// Each of these is nil until it has started, and relay and egress may never.
 	children *supervisor
 	relay    *cdpproxy.Relay
+	egress   *egress
 	browser  *browser
 }
 
@@ -76,10 +79,13 @@ func Run(log *slog.Logger) int {
 	defer cancel(nil)
 	files := newFileStore(s.filesDir)
 	c := &container{
-		settings: s, log: log, tools: newDevtools(s.chromiumAddress()),
-		state: adminserver.NewState(admin.Status{Headless: s.headless, ChromiumSandbox: !s.noSandbox, Persistent: s.profileVolume != "", DownloadDir: files.downloadDir}),
+		settings: s, log: log,
+		state: adminserver.NewState(admin.Status{
+			Headless: s.headless, ChromiumSandbox: !s.noSandbox, NetworkConfined: s.confined, Persistent: s.profileVolume != "", DownloadDir: files.downloadDir,
+		}),
 		files: files, ready: make(chan struct{}), cancel: cancel,
 	}
+	c.tools = devtools{s.chromiumAddress(), c.dialBrowser}
 	c.secrets = &adminserver.Secrets{Dir: s.profileVolume}
 	c.crls = newCRLPipe(c.state, log)
 	go func() {
@@ -109,7 +115,10 @@ func CheckHealth(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
-	_, err = newDevtools(s.chromiumAddress()).version(ctx)
+	if s.confined {
+		return checkThroughEntrypoint(ctx, s)
+	}
+	_, err = devtools{s.chromiumAddress(), dialLoopback(s.chromiumPort)}.version(ctx)
 	return err
 }
 
@@ -125,7 +134,7 @@ func (c *container) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.children, err = newSupervisor(env); err != nil {
+	if c.children, err = newSupervisor(env, s.confined); err != nil {
 		return err
 	}
 	var screen *display
@@ -135,8 +144,7 @@ func (c *container) start(ctx context.Context) (err error) {
 		}
 		go c.endWith(screen.child)
 	}
-	proxy, err := c.startServices(ctx)
-	if err != nil {
+	if err := c.startServices(ctx); err != nil {
 		return err
 	}
 	userDataDir, err := openProfile(deadline, s, c.log)
@@ -146,16 +154,15 @@ func (c *container) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c.crls.open(ctx, s, userDataDir)
+	c.crls.open(ctx, s, c.tools, userDataDir)
 	if screen != nil {
 		if err := c.await(deadline, screen.child, screen.listening); err != nil {
 			return err
 		}
 	}
-	if c.browser, err = startBrowser(c.children, chromiumArgs(s, userDataDir, proxy)); err != nil {
+	if err := c.launchBrowser(ctx, deadline, userDataDir); err != nil {
 		return err
 	}
-	go c.endWith(c.browser.child)
 	if limit := memoryLimit(cgroupFS); limit > 0 {
 		go killMemoryHogs(c.browser.child, limit, c.log)
 	}
@@ -178,26 +185,26 @@ func (c *container) start(ctx context.Context) (err error) {
 		go c.tools.keepCookiesSaved(ctx)
 	}
 	c.state.Update(func(status *admin.Status) { status.Ready, status.Browser = true, info.Browser })
-	c.log.Info("ready", "browser", info.Browser, "chromiumSandbox", !s.noSandbox, "headless", s.headless,
+	c.log.Info("ready", "browser", info.Browser, "chromiumSandbox", !s.noSandbox, "networkConfined", s.confined, "headless", s.headless,
 		"took", time.Since(c.state.Status().StartedAt).Round(time.Millisecond))
 	return nil
 }
 
 // startServices opens every port, so that callers wait on a connection instead
-// of polling. The proxy's address is the zero value if egress is left alone.
-func (c *container) startServices(ctx context.Context) (proxy netip.AddrPort, err error) {
+// of polling.
+func (c *container) startServices(ctx context.Context) error {
 	if err := c.serveRelay(ctx); err != nil {
-		return proxy, err
+		return err
 	}
 	if c.settings.servesPasswordVNC() {
 		if err := c.servePasswordVNC(ctx); err != nil {
-			return proxy, err
+			return err
 		}
 	}
 	if c.settings.managed() {
 		return c.serveAdmin(ctx)
 	}
-	return proxy, nil
+	return nil
 }
 
 // await waits for one step of a child's start.

@@ -10,13 +10,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"os"
 	"strconv"
 
 	"github.com/sandboxbrowser/sandbox-browser/cdpproxy"
 	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
-	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/internal/gate"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
 	"github.com/sandboxbrowser/sandbox-browser/internal/viewer"
@@ -30,19 +28,22 @@ const (
 	loopback   = "127.0.0.1"
 )
 
-// serve listens now and serves until ctx ends. A server that fails ends the
-// container.
-func (c *container) serve(ctx context.Context, host string, port int, run func(context.Context, net.Listener) error) (netip.AddrPort, error) {
+// serve listens now and serves until ctx ends.
+func (c *container) serve(ctx context.Context, host string, port int, run func(context.Context, net.Listener) error) error {
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
-	if err != nil {
-		return netip.AddrPort{}, err
+	if err == nil {
+		c.serveOn(ctx, listener, run)
 	}
+	return err
+}
+
+// serveOn ends the container if the server fails.
+func (c *container) serveOn(ctx context.Context, listener net.Listener, run func(context.Context, net.Listener) error) {
 	go func() {
 		if err := run(ctx, listener); err != nil {
 			c.end(exitReason{code: 1, err: fmt.Errorf("serve %s: %w", listener.Addr(), err)})
 		}
 	}()
-	return listener.Addr().(*net.TCPAddr).AddrPort(), nil
 }
 
 func (c *container) serveRelay(ctx context.Context) error {
@@ -52,9 +53,11 @@ func (c *container) serveRelay(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	c.relay, err = cdpproxy.New(cdpproxy.Options{Upstream: s.chromiumAddress(), Token: s.cdpToken, Sources: s.cdpSources, Ready: c.ready, Log: c.log})
+	c.relay, err = cdpproxy.New(cdpproxy.Options{
+		Upstream: s.chromiumAddress(), Dial: c.tools.connect, Token: s.cdpToken, Sources: s.cdpSources, Ready: c.ready, Log: c.log,
+	})
 	if err == nil {
-		_, err = c.serve(ctx, anyAddress, s.cdpPort, c.relay.Serve)
+		err = c.serve(ctx, anyAddress, s.cdpPort, c.relay.Serve)
 	}
 	return err
 }
@@ -84,29 +87,29 @@ func (c *container) servePasswordVNC(ctx context.Context) error {
 		c.log.Info("made a random VNC password", "file", passwordFile)
 	}
 	server := vnc.NewServer(c.screen(ctx), password, os.DirFS(noVNCDir), c.log)
-	if _, err := c.serve(ctx, loopback, c.settings.vncPort, server.Serve); err != nil {
+	if err := c.serve(ctx, loopback, c.settings.vncPort, server.Serve); err != nil {
 		return err
 	}
-	_, err := c.serve(ctx, anyAddress, c.settings.noVNCPort, func(ctx context.Context, listener net.Listener) error {
+	return c.serve(ctx, anyAddress, c.settings.noVNCPort, func(ctx context.Context, listener net.Listener) error {
 		return serveHTTP(ctx, listener, server, c.log)
 	})
-	return err
 }
 
-// serveAdmin starts what only our own controller uses, and returns the address
-// of the egress proxy.
-func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err error) {
+// serveAdmin starts what only our own controller uses. The egress proxy gets its
+// listener with the browser.
+func (c *container) serveAdmin(ctx context.Context) error {
 	if err := c.files.reset(); err != nil {
-		return proxy, err
+		return err
 	}
 	go c.trackDownloads(ctx)
+	c.egress = newEgress(c.settings, c.state)
 	a := &api{
-		token: c.settings.adminToken, state: c.state, files: c.files, crls: c.crls, egress: newEgress(c.settings, c.state),
-		secrets: c.secrets, refusedSource: c.refusedSource,
+		token: c.settings.adminToken, state: c.state, files: c.files, crls: c.crls, egress: c.egress,
+		secrets: c.secrets, tools: c.tools, refusedSource: c.refusedSource,
 	}
 	a.gate = gate.New(gate.Options{
 		State: c.state,
-		Dial:  func(ctx context.Context) (*cdp.Conn, error) { return cdp.Dial(ctx, cdp.Endpoint{URL: c.tools.url()}) },
+		Dial:  c.tools.dialBrowser,
 		// The browser has usually ended, which ends the container with its own reason.
 		Lost: func() { a.egress.Close() },
 	})
@@ -114,11 +117,11 @@ func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err e
 	if c.settings.hasViewer {
 		a.viewer = c.newViewer(ctx)
 	}
-	_, err = c.serve(ctx, anyAddress, c.settings.adminPort, func(ctx context.Context, listener net.Listener) error {
+	err := c.serve(ctx, anyAddress, c.settings.adminPort, func(ctx context.Context, listener net.Listener) error {
 		return serveHTTP(ctx, listener, a.handler(), c.log)
 	})
 	if err != nil {
-		return proxy, err
+		return err
 	}
 	if timeout := c.settings.unclaimedTimeout; timeout > 0 {
 		go func() {
@@ -127,16 +130,13 @@ func (c *container) serveAdmin(ctx context.Context) (proxy netip.AddrPort, err e
 			}
 		}()
 	}
-	return c.serve(ctx, loopback, c.settings.proxyPort(), func(ctx context.Context, listener net.Listener) error {
-		defer context.AfterFunc(ctx, func() { a.egress.Close() })()
-		return a.egress.Serve(listener)
-	})
+	return nil
 }
 
 func (c *container) newViewer(ctx context.Context) *viewer.Viewer {
 	return viewer.New(ctx, viewer.Options{
 		State: c.state, Secrets: c.secrets, Suspend: c.suspendRelay, SaveLogins: c.saveLogins, Log: c.log,
-		Dial: func(ctx context.Context) (*cdp.Conn, error) { return cdp.Dial(ctx, cdp.Endpoint{URL: c.tools.url()}) },
+		Dial: c.tools.dialBrowser,
 		Stage: func(holder staging.Holder, name string, size int64, content io.Reader) (string, error) {
 			file, err := c.files.upload(staging.Copy{Holder: holder, Name: name, Size: size}, content)
 			return file.Path, err

@@ -32,6 +32,8 @@ type settings struct {
 	// vncPassword is empty when a random one is to be made.
 	vncPassword string
 	noSandbox   bool
+	// confined gives every child a network that leads nowhere, or for Chromium to the egress proxy.
+	confined bool
 	// disableGPU alone leaves WebGL to be drawn in software. The two have one variable, and differ while it is unset.
 	disableGPU        bool
 	disableWebGL      bool
@@ -99,6 +101,7 @@ func readSettings(getenv func(string) string) (settings, error) {
 		unclaimedTimeout:  time.Duration(env.number(admin.EnvUnclaimedTimeout, 0, 0, math.MaxInt32)) * time.Millisecond,
 	}
 	s.disableWebGL = s.disableGPU && env.text(admin.EnvDisableGraphics) != ""
+	s.confined = env.boolean(admin.EnvConfineNetwork, s.managed() && !s.noSandbox)
 	switch s.cdpPort {
 	case badNumber:
 		s.chromiumPort = badNumber
@@ -120,6 +123,9 @@ func readSettings(getenv func(string) string) (settings, error) {
 	}
 	if s.unclaimedTimeout > 0 && !s.managed() {
 		env.refuse("%s needs %s, or nobody could claim the sandbox", admin.EnvUnclaimedTimeout, admin.EnvToken)
+	}
+	if s.confined && !s.managed() {
+		env.refuse("%s needs %s, or there would be no egress proxy for pages to use", admin.EnvConfineNetwork, admin.EnvToken)
 	}
 	owners := map[int]string{}
 	for _, port := range s.ports() {

@@ -64,6 +64,26 @@ func TestVariablesBecomeFlags(t *testing.T) {
 	}
 }
 
+func TestOnlyAManagedSandboxIsConfined(t *testing.T) {
+	token := strings.Repeat("x", admin.MinTokenLength)
+	for _, tc := range []struct {
+		env  variables
+		want bool
+	}{
+		{variables{}, false},
+		{variables{admin.EnvToken: token}, true},
+		{variables{admin.EnvToken: token, admin.EnvNoSandbox: "1"}, false},
+		{variables{admin.EnvToken: token, admin.EnvConfineNetwork: "0"}, false},
+	} {
+		if s, err := tc.env.read(); err != nil || s.confined != tc.want {
+			t.Errorf("%v: confined = %t, %v", tc.env, s.confined, err)
+		}
+	}
+	if _, err := (variables{admin.EnvConfineNetwork: "1"}).read(); err == nil || !strings.Contains(err.Error(), admin.EnvToken) {
+		t.Errorf("with no proxy, error = %v", err)
+	}
+}
+
 func TestEveryBadValueIsNamedAtOnce(t *testing.T) {
 	bad := variables{
 		admin.EnvCDPPort: "65536", admin.EnvVNCPort: "0", admin.EnvNoVNCPort: "60 80", admin.EnvPort: "-1",

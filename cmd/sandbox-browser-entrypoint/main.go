@@ -22,6 +22,10 @@ healthcheck exits with status 0 if that Chromium answers.
 `
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == entrypoint.ConfineSubcommand {
+		fmt.Fprintln(os.Stderr, entrypoint.Confine(os.Args[2:]))
+		os.Exit(1)
+	}
 	switch strings.Join(os.Args[1:], " ") {
 	case "":
 		os.Exit(entrypoint.Run(slog.New(slog.NewTextHandler(os.Stderr, nil))))

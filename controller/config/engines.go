@@ -72,7 +72,7 @@ func appendDiffering(keys []string, key string, a, b reflect.Value) []string {
 // isIsolationKey reports whether a key of a sandbox section is one of ours that decides how an agent is isolated.
 func isIsolationKey(key string) bool {
 	name, _, _ := strings.Cut(strings.TrimPrefix(key, "browser."), ".")
-	return slices.Contains([]string{"engine", "kubernetes", "containerd", "chromiumSandbox", "upstreamProxy"}, name)
+	return slices.Contains([]string{"engine", "kubernetes", "containerd", "chromiumSandbox", "confineNetwork", "upstreamProxy"}, name)
 }
 
 // agentOverrides refuses an agent's own isolation keys where they cannot be applied.

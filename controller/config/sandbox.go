@@ -87,7 +87,9 @@ type SandboxBrowser struct {
 
 	Engine          Engine `key:"engine"`
 	ChromiumSandbox bool   `key:"chromiumSandbox"`
-	Persist         bool   `key:"persist"`
+	// ConfineNetwork leaves Chromium the egress proxy as its only way out. It applies only with ChromiumSandbox.
+	ConfineNetwork bool `key:"confineNetwork"`
+	Persist        bool `key:"persist"`
 	// WarmPool is the number of sandboxes to keep started, or WarmOnDemand.
 	WarmPool     int `key:"warmPool"`
 	MaxSandboxes int `key:"maxSandboxes"`
@@ -191,6 +193,7 @@ func defaultSandbox() Sandbox {
 			AutoStartTimeoutMs: 12_000,
 			Engine:             EngineDocker,
 			ChromiumSandbox:    true,
+			ConfineNetwork:     true,
 			WarmPool:           WarmOnDemand,
 			MaxSandboxes:       32,
 			HandoffTimeoutMs:   600_000,

@@ -71,7 +71,7 @@ type unusedKey struct{ key, why string }
 var reservedVariables = map[string]string{
 	admin.EnvCDPPort: "cdpPort", admin.EnvVNCPort: "vncPort", admin.EnvNoVNCPort: "noVncPort", admin.EnvCDPSourceRange: "cdpSourceRange",
 	admin.EnvStartTimeout: "autoStartTimeoutMs", admin.EnvHeadless: "headless", admin.EnvEnableNoVNC: "noVncEnabled",
-	admin.EnvNoSandbox: "chromiumSandbox", admin.EnvProfileDir: "persist",
+	admin.EnvNoSandbox: "chromiumSandbox", admin.EnvConfineNetwork: "confineNetwork", admin.EnvProfileDir: "persist",
 	admin.EnvPort: "", admin.EnvFilesDir: "", admin.EnvUnclaimedTimeout: "", admin.EnvToken: "", admin.EnvCDPToken: "",
 }
 

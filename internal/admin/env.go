@@ -29,6 +29,9 @@ const (
 	EnvToken = "SANDBOX_BROWSER_ADMIN_TOKEN"
 	// EnvPort is DefaultPort when empty.
 	EnvPort = "SANDBOX_BROWSER_ADMIN_PORT"
+	// EnvConfineNetwork gives Chromium a network in which the egress proxy is all
+	// that it can reach. With EnvToken it is on by default, unless EnvNoSandbox is.
+	EnvConfineNetwork = "SANDBOX_BROWSER_CONFINE_NETWORK"
 	// EnvProfileDir names a mounted volume on which the profile lasts.
 	EnvProfileDir = "SANDBOX_BROWSER_PROFILE_DIR"
 	// EnvScratchDir names where a profile that does not last is kept, in place of /tmp.
@@ -55,5 +58,6 @@ const (
 // failures that a controller explains in terms of its own settings.
 const (
 	LogNoSandbox    = "Chromium's own sandbox cannot start"
+	LogNotConfined  = "Chromium's network cannot be confined"
 	LogProfileInUse = "another sandbox has this profile open"
 )

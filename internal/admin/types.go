@@ -60,6 +60,8 @@ type Status struct {
 	Headless        bool   `json:"headless"`
 	ChromiumSandbox bool   `json:"chromiumSandbox"`
 	Persistent      bool   `json:"persistent"`
+	// NetworkConfined means that Chromium can reach nothing but the egress proxy.
+	NetworkConfined bool `json:"networkConfined"`
 	// DownloadDir is the directory to give to Browser.setDownloadBehavior.
 	DownloadDir string `json:"downloadDir"`
 	// MemoryBytes is the container's use without its inactive file cache, or

@@ -53,7 +53,7 @@ func TestAdminAPI(t *testing.T) {
 	}))
 	started, err := s.admin.Ready(b.ctx)
 	must(t, err)
-	if !started.Ready || !started.ChromiumSandbox || !strings.HasPrefix(started.Browser, "Chrome/") || started.MemoryBytes < 1<<20 {
+	if !started.Ready || !started.ChromiumSandbox || !started.NetworkConfined || !strings.HasPrefix(started.Browser, "Chrome/") || started.MemoryBytes < 1<<20 {
 		t.Errorf("status = %+v", started)
 	}
 
@@ -65,7 +65,7 @@ func TestAdminAPI(t *testing.T) {
 	})
 
 	t.Run("no port takes a VNC password", func(t *testing.T) {
-		if got, want := s.listeners(t), []string{"any:9222", "any:9230", "loopback:9223", "loopback:9231"}; !slices.Equal(got, want) {
+		if got, want := s.listeners(t), []string{"any:9222", "any:9230"}; !slices.Equal(got, want) {
 			t.Errorf("listening on %q, want %q", got, want)
 		}
 	})

@@ -24,9 +24,15 @@ import (
 )
 
 // listeners returns the container's listening addresses, but for the engine's resolver.
-func (s *sandbox) listeners(t *testing.T) (addresses []string) {
+func (s *sandbox) listeners(t *testing.T) []string {
 	t.Helper()
-	for line := range strings.Lines(s.shell(t, "cat /proc/net/tcp /proc/net/tcp6 2>/dev/null")) {
+	return s.listenersBeside(t, "self")
+}
+
+// listenersBeside returns those in the network of one process.
+func (s *sandbox) listenersBeside(t *testing.T, pid string) (addresses []string) {
+	t.Helper()
+	for line := range strings.Lines(s.shell(t, "cat /proc/"+pid+"/net/tcp{,6} 2>/dev/null")) {
 		fields := strings.Fields(line)
 		hexHost, hexPort, _ := strings.Cut(fields[1], ":")
 		if fields[3] != "0A" || hexHost == "0B00007F" {

@@ -6,11 +6,15 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/moby/moby/client"
 	"github.com/moby/profiles/seccomp"
+	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
@@ -40,6 +44,7 @@ func TestEachFaultIsNamedWithItsFixAndLeavesNoContainer(t *testing.T) {
 	}()
 	stale := w.bed.Derive(t, map[string]string{imageinfo.AdminAPILabel: "0"})
 	defaultFilter := writeJSON(t, seccomp.DefaultProfile())
+	noNetlink := filterWithoutNetlink(t)
 
 	for _, fault := range []struct {
 		name   string
@@ -53,7 +58,8 @@ func TestEachFaultIsNamedWithItsFixAndLeavesNoContainer(t *testing.T) {
 		{"root", func(s *config.Sandbox) { s.Docker.User = "0:0" }, "User", []string{"never runs as root", "docker.user"}},
 		{"engine not linked", func(s *config.Sandbox) { s.Browser.Engine = config.EngineContainerd }, "Engine", []string{"[docker]", "browser.engine"}},
 		{"source range", func(s *config.Sandbox) { s.Browser.CDPSourceRange = "127.0.0.1/32" }, "Relay", []string{"from " + w.Site.Host, "cdpSourceRange"}},
-		{"no user namespaces", func(s *config.Sandbox) { s.Docker.SeccompProfile = defaultFilter }, "Start", []string{"own sandbox cannot start", "chromiumSandbox to false"}},
+		{"no user namespaces", func(s *config.Sandbox) { s.Docker.SeccompProfile = defaultFilter }, "Start", []string{"own sandbox cannot start", "confineNetwork to false", "chromiumSandbox to false"}},
+		{"no network of its own", func(s *config.Sandbox) { s.Docker.SeccompProfile = noNetlink }, "Start", []string{"cannot be confined here", "confineNetwork to false"}},
 		{"slow start", func(s *config.Sandbox) { s.Browser.AutoStartTimeoutMs = 1 }, "Start", []string{"autoStartTimeoutMs"}},
 	} {
 		c := w.Start(headless, func(_ *config.Settings, s *config.Sandbox) { fault.spoil(s) })
@@ -75,6 +81,31 @@ func TestEachFaultIsNamedWithItsFixAndLeavesNoContainer(t *testing.T) {
 	if status := flow.Reply[action.StatusReply](weaker.Operator(), action.Start{}); !status.NoSandbox || len(status.Warnings) == 0 {
 		t.Errorf("the status is %+v", status)
 	}
+	must(t, dockerbed.Err(weaker.Operator().Try(action.Stop{})))
+	must(t, weaker.Close())
+
+	// So does that for the confinement, which leaves Chromium's sandbox on.
+	unconfined := w.Start(headless, func(_ *config.Settings, s *config.Sandbox) {
+		s.Docker.SeccompProfile, s.Browser.ConfineNetwork = noNetlink, false
+	}).Operator()
+	status := flow.Reply[action.StatusReply](unconfined, action.Start{})
+	if status.NoSandbox {
+		t.Errorf("the status is %+v", status)
+	}
+	flow.Contains(t, strings.Join(status.Warnings, "\n"), "network is not confined")
+	flow.Contains(t, unconfined.Do(action.Doctor{}).Text(), "warn  Confinement", "confineNetwork")
+}
+
+// filterWithoutNetlink is our seccomp profile, less the sockets with which a network is set up.
+func filterWithoutNetlink(t *testing.T) string {
+	content, err := os.ReadFile("../../controller/engine/internal/seccomp/chromium.json")
+	must(t, err)
+	var profile specs.LinuxSeccomp
+	must(t, json.Unmarshal(content, &profile))
+	profile.Syscalls = slices.DeleteFunc(profile.Syscalls, func(rule specs.LinuxSyscall) bool {
+		return slices.Equal(rule.Names, []string{"socket"}) && rule.Args[0].Value == syscall.AF_NETLINK
+	})
+	return writeJSON(t, profile)
 }
 
 func TestDoctorWarnsOfAnOldChromium(t *testing.T) {

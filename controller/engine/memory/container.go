@@ -47,7 +47,8 @@ func start(spec engine.Spec) *container {
 	}
 	state := adminserver.NewState(admin.Status{
 		Ready: true, Browser: browserName, Headless: true, ChromiumSandbox: spec.ChromiumSandbox, Persistent: spec.Volume != nil,
-		CRLSet: crlset.Edition{Sequence: 1}, // So that the controller does not wait to give it one.
+		NetworkConfined: spec.Env[admin.EnvConfineNetwork] == "1",
+		CRLSet:          crlset.Edition{Sequence: 1}, // So that the controller does not wait to give it one.
 	})
 	c.serve(adminPort, spec.Secrets[admin.EnvToken], adminRoutes(state))
 	c.serve(relayPort, spec.Secrets[admin.EnvCDPToken], c.browserRoutes())

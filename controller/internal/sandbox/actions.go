@@ -105,8 +105,10 @@ func statusOf(call *target.Call, inst *instance) *action.StatusReply {
 		Enabled: true, Driver: driver, Transport: transport, Egress: "proxy", Color: call.Settings.Browser.Color,
 		CDPPort: &browser.CDPPort, Headless: browser.Headless, HeadlessSource: "config", NoSandbox: !browser.ChromiumSandbox,
 	}
+	confined := confinesNetwork(browser)
 	if inst != nil {
 		status := inst.status()
+		confined = status.NetworkConfined
 		reply.Running, reply.CDPHTTP, reply.CDPReady = true, status.Ready, status.Ready
 		reply.PageReady = status.Ready && !status.Handoff.Active()
 		reply.ChosenBrowser, reply.Headless, reply.NoSandbox = &status.Browser, status.Headless, !status.ChromiumSandbox
@@ -114,6 +116,10 @@ func statusOf(call *target.Call, inst *instance) *action.StatusReply {
 	}
 	if reply.NoSandbox {
 		reply.Warnings = []string{"Chromium's own sandbox is off (" + browserKey + ".chromiumSandbox), so only the container confines a page"}
+	}
+	if !confined {
+		reply.Warnings = append(reply.Warnings,
+			"Chromium's network is not confined ("+browserKey+".confineNetwork, which needs chromiumSandbox), so code that escapes Chromium has the container's network")
 	}
 	return reply
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 
@@ -63,6 +64,8 @@ func (cr *creator) create(ctx context.Context, p *plan, s scope, warm []*instanc
 	if err = cr.capacity.check(ctx, p, spec.Name, nil); err == nil {
 		if err = inst.awaitReady(ctx); inst.loss() != nil {
 			err = explainFailedStart(ctx, inst)
+		} else if err == nil {
+			err = checkConfined(p, inst.status())
 		}
 	} else if isFull(err) && !s.isPool() {
 		err = errors.Join(errLostRace, err) // What took it may be a member of the pool, or may give way too.
@@ -85,12 +88,28 @@ func (cr *creator) evictOne(ctx context.Context, warm []*instance, full *fullErr
 	return errors.Join(errLostRace, full)
 }
 
+// checkConfined refuses an image that is too old to confine Chromium's network, on an engine that shows no labels by
+// which to tell.
+func checkConfined(p *plan, status admin.Status) error {
+	if p.image.ID == "" && confinesNetwork(p.Browser) && !status.NetworkConfined {
+		return p.withBuildAdvice(fmt.Errorf("%w: %s does not confine Chromium's network", errStaleImage, p.spec.Image))
+	}
+	return nil
+}
+
 // explainFailedStart reads the log of a sandbox that was lost before it was ready.
 func explainFailedStart(ctx context.Context, inst *instance) error {
 	const shownLines = 20
 	log, _ := inst.engine.Logs(ctx, inst.container, shownLines) // The exit alone is still worth reporting.
 	advice := "Its last output follows; `sandbox-browser doctor --target sandbox` checks the usual causes"
 	switch {
+	case strings.Contains(log, admin.LogNotConfined) && strings.Contains(log, admin.LogNoSandbox):
+		advice = "The sandbox was refused the user and network namespaces that confine Chromium's network, and without them Chromium's own sandbox cannot start either. " +
+			"Allow them in the kernel and in the seccomp and AppArmor profiles. Or accept weaker isolation: setting " + browserKey + ".confineNetwork to false " +
+			"turns off the first alone, and chromiumSandbox to false both"
+	case strings.Contains(log, admin.LogNotConfined):
+		advice = "Chromium's network cannot be confined here. That needs the kernel's veth module, and a runtime and a seccomp and AppArmor profile that let " +
+			"a process set up a network of its own. Allow those, or accept weaker isolation by setting " + browserKey + ".confineNetwork to false"
 	case strings.Contains(log, admin.LogNoSandbox):
 		advice = "Chromium's own sandbox cannot start here. It needs unprivileged user namespaces, and a seccomp and AppArmor profile that allow them. " +
 			"Allow those, or accept weaker isolation by setting " + browserKey + ".chromiumSandbox to false"

@@ -123,6 +123,8 @@ func (l *checklist) image(ctx context.Context, p *plan) {
 func (l *checklist) settings(p *plan) {
 	if !p.Browser.ChromiumSandbox {
 		l.add("chromium-sandbox", action.CheckWarn, "off, so only the container confines a page", "Remove "+browserKey+".chromiumSandbox.")
+	} else if !p.Browser.ConfineNetwork {
+		l.add("confinement", action.CheckWarn, "off, so code that escapes Chromium has the container's network", "Remove "+browserKey+".confineNetwork.")
 	}
 	if p.Browser.Persist && p.Browser.WarmPool > 0 {
 		l.add("warm-pool", action.CheckWarn, "unused, because a sandbox with persist must start with its own volume", "Remove "+browserKey+".warmPool, or persist.")

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"testing"
@@ -40,10 +41,10 @@ func TestStoredNamesNeverChange(t *testing.T) {
 
 func TestTheOperatorsVariablesCannotWeakenASandbox(t *testing.T) {
 	sandbox := config.Default().SandboxFor("")
-	sandbox.Docker.Env = map[string]string{admin.EnvNoSandbox: "1", admin.EnvToken: "chosen", admin.EnvProfileDir: "/tmp", "API_KEY": "private"}
+	sandbox.Docker.Env = map[string]string{admin.EnvNoSandbox: "1", admin.EnvConfineNetwork: "0", admin.EnvToken: "chosen", admin.EnvProfileDir: "/tmp", "API_KEY": "private"}
 	sandbox.Browser.CDPPort = admin.DefaultPort
 	spec := (&plan{Sandbox: sandbox, spec: specOf(sandbox)}).specFor(scope{kind: config.ScopeShared})
-	if spec.Env[admin.EnvNoSandbox] != "0" || len(spec.Secrets) != 3 || spec.Secrets[admin.EnvToken] == "chosen" || spec.Secrets["API_KEY"] != "private" {
+	if spec.Env[admin.EnvNoSandbox] != "0" || spec.Env[admin.EnvConfineNetwork] != "1" || len(spec.Secrets) != 3 || spec.Secrets[admin.EnvToken] == "chosen" || spec.Secrets["API_KEY"] != "private" {
 		t.Errorf("the variables are %v and %v", spec.Env, spec.Secrets)
 	}
 	if want := []int{admin.DefaultPort + 2, admin.DefaultPort}; !slices.Equal(spec.Ports, want) {
@@ -63,5 +64,19 @@ func TestTheBrowsersTmpfsAreAlwaysThere(t *testing.T) {
 	}
 	if got := tmpfsOf([]string{"/profile:size=1g"}, 100, true); !slices.Equal(got, []string{"/tmp", "/var/tmp:size=50"}) {
 		t.Errorf("a tmpfs would hide a lasting profile's volume: %v", got)
+	}
+}
+
+func TestAPulledImageThatDoesNotConfineIsRefused(t *testing.T) {
+	p := &plan{Sandbox: config.Default().SandboxFor("")}
+	if err := checkConfined(p, admin.Status{NetworkConfined: true}); err != nil {
+		t.Error(err)
+	}
+	if err := checkConfined(p, admin.Status{}); !errors.Is(err, errStaleImage) {
+		t.Errorf("error = %v", err)
+	}
+	p.Browser.ConfineNetwork = false
+	if err := checkConfined(p, admin.Status{}); err != nil {
+		t.Error(err)
 	}
 }

@@ -47,6 +47,7 @@ func specOf(sandbox config.Sandbox) engine.Spec {
 			admin.EnvHeadless:       bit(browser.Headless),
 			admin.EnvEnableNoVNC:    bit(browser.NoVNCEnabled),
 			admin.EnvNoSandbox:      bit(!browser.ChromiumSandbox),
+			admin.EnvConfineNetwork: bit(confinesNetwork(browser)),
 			admin.EnvScratchDir:     profileDir,
 			admin.EnvFilesDir:       filesDir,
 			// A limit would make unrelated sites share a renderer, and hang together.
@@ -94,6 +95,11 @@ func specOf(sandbox config.Sandbox) engine.Spec {
 	}
 	spec.Tmpfs = tmpfsOf(docker.Tmpfs, spec.Limits.MemoryBytes, browser.Persist)
 	return spec
+}
+
+// confinesNetwork is false without Chromium's own sandbox, because the seccomp filter then allows no namespaces.
+func confinesNetwork(browser config.SandboxBrowser) bool {
+	return browser.ChromiumSandbox && browser.ConfineNetwork
 }
 
 // tmpfsOf adds those that the browser writes to. They count as the container's memory, so files get half of it, and a
