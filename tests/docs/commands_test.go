@@ -30,10 +30,12 @@ var (
 		`browser.internal`,        // tests/faces reaches a service on another machine.
 	}, "|"))
 	commandsNotRun = regexp.MustCompile(`^(` + strings.Join([]string{
-		`sandbox-browser-setup`,  // It would replace the image under other tests. tests/images builds with it.
-		`go (install|test|vet) `, // They would change the machine or the checkout, or run this test again.
+		`(go run ./cmd/)?sandbox-browser-setup`, // It would replace the image under other tests. tests/images builds with it.
+		`go (install|test|vet) `,                // They would change the machine or the checkout, or run this test again.
 		`(\w+=\S+ )?make `,
 		`\.ci/run`,
+		`np[mx] `,                      // `make test-install` installs the packed files.
+		`(sandbox-browser )?openclaw `, // `make test-openclaw` has an OpenClaw to install into.
 	}, "|") + `)`)
 )
 
