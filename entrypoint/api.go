@@ -41,6 +41,7 @@ var (
 func (a *api) handler() http.Handler {
 	guarded := adminserver.Routes(a.state, a.complete)
 	guarded.Handle(admin.RoutePolicy, adminserver.Accept(a.egress.apply))
+	guarded.Handle(admin.RouteLoopback, &a.egress.links)
 	guarded.Handle(admin.RouteCRLSet, adminserver.Perform(a.crls.receive))
 	guarded.Handle(admin.RouteRefusals, adminserver.Answer(a.refusals))
 	guarded.Handle(admin.RouteUpload, adminserver.Answer(a.upload))

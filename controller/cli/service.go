@@ -31,7 +31,7 @@ func (p *program) serviceCommands() []command {
 			&cli.StringSliceFlag{Name: "allow-host", Usage: "A `NAME` by which clients reach the control API"},
 			&cli.BoolFlag{Name: client.BackgroundFlag, Hidden: true},
 		}}),
-		withArgumentCheck(command{usage: "mcp", example: "--target sandbox --session research", help: "Offer the browser tool over MCP, on standard input and output", run: p.serveMCP, flags: permissionFlags()}),
+		withArgumentCheck(command{usage: "mcp", example: "--target sandbox --session research", help: "Offer the browser tool over MCP, on standard input and output", run: p.serveMCP, flags: append(permissionFlags(), allowFlag())}),
 		withArgumentCheck(command{usage: "node", example: "--join CODE", help: "Offer this machine's browsers to a gateway", run: p.runNode, flags: []cli.Flag{
 			textFlag("join", "The `CODE` from nodes invite, or - for standard input. Needed only the first time"),
 		}}),
@@ -73,7 +73,13 @@ func (p *program) serveMCP(ctx *cli.Context) error {
 	binding := mcp.Binding{Caller: caller, Elicit: true, Default: action.Route{Target: where.Target, Node: p.node, Profile: p.profile}}
 	// A token has settled who the caller is.
 	binding.Caller.Sandboxed = p.sandboxed || where.Target == action.Sandbox && p.token == ""
-	err = mcp.New(daemon).ServeStreams(ctx.Context, p.Stdin, p.Stdout, binding)
+	running, end := context.WithCancel(ctx.Context)
+	defer end()
+	browser, err := withAllowed(running, daemon, &binding, ctx.StringSlice("allow"))
+	if err != nil {
+		return err
+	}
+	err = mcp.New(browser).ServeStreams(running, p.Stdin, p.Stdout, binding)
 	if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 		return nil
 	}

@@ -118,7 +118,7 @@ var stateWords = map[action.WriteState]string{
 
 // Text is an entry as a person reads it: one line, and one below it for each thing that followed.
 func (e Entry) Text() string {
-	words := []string{e.Tab, e.Action, e.Name, strings.Join(e.Controls, ", "), e.URL}
+	words := []string{e.Tab, e.Action, e.Name, e.Ports, strings.Join(e.Controls, ", "), e.URL}
 	switch {
 	case e.Event == "refusal":
 		words = []string{fmt.Sprintf("the network policy refused %s:%d (%s)", e.Host, e.Port, e.Outcome)}
