@@ -112,6 +112,7 @@ func (c *checker) browser(b *Browser) {
 	}
 	c.failEach("browser.extraArgs", chromium.CheckExtraArgs(b.ExtraArgs))
 	c.ssrfPolicy(b.SSRFPolicy)
+	c.authorities(b)
 	usedBy := map[int]string{}
 	for _, name := range slices.Sorted(maps.Keys(b.Profiles)) {
 		c.profile(name, b.Profiles[name])
