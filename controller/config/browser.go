@@ -88,6 +88,10 @@ type Profile struct {
 	// UserDataDir is the data directory of an existing session's browser.
 	UserDataDir   string `key:"userDataDir,path"`
 	UpstreamProxy URL    `key:"upstreamProxy"`
+	// CDPHeaders go with each request to CDPURL.
+	CDPHeaders map[string]Secret `key:"cdpHeaders"`
+	// CDPDownloadDir is where the browser at CDPURL saves downloads, on its own machine. Empty leaves that to it.
+	CDPDownloadDir string `key:"cdpDownloadDir"`
 }
 
 // Driver is a value of browser.profiles.NAME.driver.

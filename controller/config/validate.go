@@ -117,6 +117,7 @@ func (c *checker) browser(b *Browser) {
 	for _, name := range slices.Sorted(maps.Keys(b.Profiles)) {
 		c.profile(name, b.Profiles[name])
 		p, _ := b.Profile(name)
+		c.remote(profileKey(name), p)
 		if p.CDPPort == 0 || p.Driver != DriverOpenClaw || !p.CDPURL.IsZero() || *p.AttachOnly {
 			continue
 		}

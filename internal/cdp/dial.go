@@ -11,9 +11,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/coder/websocket"
 
+	"github.com/sandboxbrowser/sandbox-browser/internal/contain"
 	"github.com/sandboxbrowser/sandbox-browser/internal/redact"
 )
 
@@ -27,12 +29,14 @@ type Endpoint struct {
 	// URL is http(s), for discovery through /json/version, or ws(s), to connect directly. Its credentials and its query
 	// go with both discovery and the handshake.
 	URL string
-	// Header also goes with both.
+	// Header also goes with both. Its values are secrets.
 	Header http.Header
 	// DialContext makes the TCP connections. Nil dials the URL's host.
 	DialContext func(ctx context.Context, network, address string) (net.Conn, error)
 	// TLS is nil to trust the system's roots.
 	TLS *tls.Config
+	// KeepAlive, if set, is how often a command is sent so that the connection never looks idle.
+	KeepAlive time.Duration
 }
 
 // StatusError is an endpoint's HTTP refusal of discovery or of the handshake.
@@ -42,7 +46,7 @@ func (e *StatusError) Error() string {
 	text := fmt.Sprintf("it answered %d %s", e.Status, http.StatusText(e.Status))
 	switch {
 	case e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
-		return text + "; check the token or credentials in its URL"
+		return text + "; check the token or credentials in its URL or headers"
 	case e.Status == http.StatusNotFound:
 		return text + "; use its http(s) address if it serves /json/version, and otherwise its full ws(s) URL"
 	case e.Status/100 == 3:
@@ -97,6 +101,8 @@ type dialer struct {
 	header  http.Header
 	client  *http.Client
 	release func()
+
+	keepAlive time.Duration
 }
 
 func newDialer(ctx context.Context, e Endpoint) (context.Context, *dialer, error) {
@@ -111,7 +117,7 @@ func newDialer(ctx context.Context, e Endpoint) (context.Context, *dialer, error
 	if u.User != nil {
 		header.Set("Authorization", "Basic "+redact.BasicCredentials(u.User))
 	}
-	known := secrets{redact.From(u)}
+	known := secrets{redact.HeaderValues(e.Header), redact.From(u)}
 	u.User, u.Fragment = nil, ""
 
 	cancel := func() {}
@@ -130,7 +136,7 @@ func newDialer(ctx context.Context, e Endpoint) (context.Context, *dialer, error
 		transport.CloseIdleConnections()
 		cancel()
 	}
-	return ctx, &dialer{url: u, secrets: known, header: header, client: client, release: release}, nil
+	return ctx, &dialer{url: u, secrets: known, header: header, client: client, release: release, keepAlive: e.KeepAlive}, nil
 }
 
 func (d *dialer) discover(ctx context.Context) (Version, error) {
@@ -187,7 +193,14 @@ func (d *dialer) connect(ctx context.Context, address string) (*Conn, error) {
 		}
 		return nil, d.failure(err)
 	}
-	return newConn(socket, d.secrets), nil
+	conn := newConn(socket, d.secrets)
+	if d.keepAlive > 0 {
+		conn.loops.Go(func() {
+			defer contain.Panic()
+			conn.keepAlive(d.keepAlive)
+		})
+	}
+	return conn, nil
 }
 
 func (d *dialer) failure(err error) error {
@@ -201,20 +214,23 @@ func (d *dialer) failure(err error) error {
 	return fmt.Errorf("cannot reach the browser at %s://%s: %w", d.url.Scheme, d.url.Host, err)
 }
 
-// secrets are the addresses of one connection: the one that was given, and the one that discovery found. Libraries
-// and servers quote them in errors.
-type secrets []redact.URL
+// secrets are those of one connection: its headers, the address that was given, and the one that discovery found.
+// Libraries and servers quote them in errors.
+type secrets []interface {
+	Scrub(text string) string
+	Error(err error) error
+}
 
 func (s secrets) hideIn(err error) error {
-	for _, address := range s {
-		err = address.Error(err)
+	for _, secret := range s {
+		err = secret.Error(err)
 	}
 	return err
 }
 
 func (s secrets) scrub(text string) string {
-	for _, address := range s {
-		text = address.Scrub(text)
+	for _, secret := range s {
+		text = secret.Scrub(text)
 	}
 	return text
 }

@@ -160,26 +160,12 @@ func splitPair(pair string) (name, secret string) {
 }
 
 // Scrub masks u's secrets wherever text quotes them.
-func (u URL) Scrub(text string) string {
-	for _, secret := range u.secrets() {
-		text = strings.ReplaceAll(text, secret, mask)
-	}
-	return text
-}
+func (u URL) Scrub(text string) string { return Values(u.secrets()).Scrub(text) }
 
 // Error returns err with u's secrets masked in its message: libraries and
 // servers quote the URL that they failed on. errors.Is still sees the cause,
 // but nothing can unwrap it to print it. A nil err stays nil.
-func (u URL) Error(err error) error {
-	if err == nil {
-		return nil
-	}
-	message := u.Scrub(err.Error())
-	if message == err.Error() {
-		return err
-	}
-	return &scrubbedError{message: message, is: func(target error) bool { return errors.Is(err, target) }}
-}
+func (u URL) Error(err error) error { return Values(u.secrets()).Error(err) }
 
 type scrubbedError struct {
 	message string

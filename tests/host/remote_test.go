@@ -10,6 +10,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -65,7 +67,7 @@ func TestARemoteProfileWorksOverTLSAndChecksTheCertificate(t *testing.T) {
 		r.Out.URL.RawQuery = ""
 	}}
 	provider := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, password, _ := r.BasicAuth(); password != "CANARY-1" || r.URL.Query().Get("token") != "CANARY-2" {
+		if _, password, _ := r.BasicAuth(); password != "CANARY-1" || r.URL.Query().Get("token") != "CANARY-2" || r.Header.Get("X-Api-Key") != "CANARY-3" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -73,16 +75,26 @@ func TestARemoteProfileWorksOverTLSAndChecksTheCertificate(t *testing.T) {
 	}))
 	defer provider.Close()
 
-	authority := "me:CANARY-1@" + provider.Listener.Addr().String()
-	u := testbed.NewUser(t, settings(fmt.Sprintf(`profiles: {openclaw: {cdpUrl: "https://%s?token=${TOKEN}"}, direct: {cdpUrl: "wss://%[1]s%s?token=${TOKEN}"}}`,
-		authority, must(url.Parse(browser.SocketURL)).Path)))
-	u.Write(".openclaw/.env", "TOKEN=CANARY-2\n")
+	authority, downloads := "me:CANARY-1@"+provider.Listener.Addr().String(), t.TempDir()
+	u := testbed.NewUser(t, settings(fmt.Sprintf(`profiles: {
+		openclaw: {cdpUrl: "https://%s?token=${TOKEN}", cdpHeaders: {"x-api-key": "${KEY}"}, cdpDownloadDir: %q},
+		direct: {cdpUrl: "wss://%[1]s%[3]s?token=${TOKEN}", cdpHeaders: {"X-Api-Key": "CANARY-3"}}}`,
+		authority, downloads, must(url.Parse(browser.SocketURL)).Path)))
+	u.Write(".openclaw/.env", "TOKEN=CANARY-2\nKEY=CANARY-3\n")
 	output := u.Fail("certificate", "start")
 	u.Run("service", "stop")
 
 	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw})
 	u.Env = append(u.Env, "SSL_CERT_FILE="+u.Write("root.pem", string(root)))
+	if !status(u).CDPHTTP {
+		t.Error("status does not get past the provider's check")
+	}
 	wantTitle(t, u, site, "visitor")
+	u.Run("evaluate", "--fn", `Object.assign(document.createElement("a"), {href: "/", download: "shop.html"}).click()`)
+	testbed.Eventually(t, "the browser has saved the file on its machine", func() bool {
+		_, err := os.Stat(filepath.Join(downloads, "shop.html"))
+		return err == nil
+	})
 	output += u.Run("--browser-profile", "direct", "tabs")
 	wantText(t, output, site)
 	wantNoCanary(t, u, output)

@@ -77,7 +77,7 @@ func (f downloadFailure) explain(folder *files.Folder) *action.Error {
 	case savedByOwner:
 		return action.Errorf(action.Interrupted, "the connection to the browser was lost while it ran, so it cannot be copied. The browser goes on to save it in its owner's own downloads folder")
 	case remoteBrowser:
-		return action.Errorf(action.Unsupported, "this browser is remote and shares no files with us, so its downloads stay on its own machine; use a sandbox or a managed profile to get the file")
+		return action.Errorf(action.Unsupported, "this browser is remote and shares no files with us, so its downloads stay on its own machine, where a provider may discard them unless the profile has a cdpDownloadDir. A click starts one; to get the file, use a sandbox or a managed profile")
 	}
 	return failed("the server broke off or refused it, the network policy blocked it, or the browser's disk is full")
 }

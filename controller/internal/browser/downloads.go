@@ -84,6 +84,8 @@ func (l *downloadList) watch(ctx context.Context, s *cdp.Session) *cdp.Pending {
 	behavior := cdpbrowser.SetDownloadBehaviorParams{Behavior: "default", EventsEnabled: new(true)}
 	if l.browser.options.savesDownloads() {
 		behavior.Behavior, behavior.DownloadPath = "allowAndName", l.browser.options.Files.DownloadDir()
+	} else if dir := l.browser.options.RemoteDownloadDir; dir != "" {
+		behavior.Behavior, behavior.DownloadPath = "allow", dir
 	}
 	return s.Start(ctx, cdpbrowser.SetDownloadBehavior.Method, behavior)
 }

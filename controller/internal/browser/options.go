@@ -51,6 +51,9 @@ type Options struct {
 	// Place says which allowances are open in this browser. Nil leaves those that are every caller's.
 	Place func() target.Place
 
+	// RemoteDownloadDir is where a browser that shares no files is told to save downloads. Empty leaves that to it.
+	RemoteDownloadDir string
+
 	Files     Files
 	Secrets   Secrets
 	Gate      *admin.Client

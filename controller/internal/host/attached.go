@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -25,6 +26,8 @@ const (
 	approvalTimeout = 10 * time.Minute
 	// approvalWait is how long one call waits for it, unless it names a time limit.
 	approvalWait = 60 * time.Second
+	// keepAliveInterval is within the 30 to 60 seconds after which load balancers commonly drop an idle connection.
+	keepAliveInterval = 20 * time.Second
 )
 
 // attached is someone else's browser: a person's own, or one at a cdpUrl. It is never launched or closed, and is held
@@ -51,6 +54,7 @@ func newAttached(env target.Env, machine installed.Machine, p profile) *attached
 	}})
 	options := browser.Options{Handlers: actions.Handlers, Dial: a.dial, Guard: a.guard, Store: p.tabStore(), Settings: env.Settings, Log: env.Log.With("profile", p.name)}
 	options.Place = func() target.Place { return target.HostPlace(p.name) }
+	options.RemoteDownloadDir = p.CDPDownloadDir
 	if p.usesPortFile() {
 		a.staging = filepath.Join(p.settings.DataDir(), "transfers", p.name)
 		options.SharesFiles, options.Files = true, browser.LocalFiles{Dir: a.staging, OwnDownloads: true}
@@ -66,7 +70,8 @@ func (a *attached) configure(p profile, policy netpolicy.Policy) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	was := a.profile
-	if p.kind() != was.kind() || p.CDPURL != was.CDPURL || p.fixedPort() != was.fixedPort() || p.UserDataDir != was.UserDataDir {
+	if p.kind() != was.kind() || p.CDPURL != was.CDPURL || p.fixedPort() != was.fixedPort() || p.UserDataDir != was.UserDataDir ||
+		!maps.Equal(p.CDPHeaders, was.CDPHeaders) || p.CDPDownloadDir != was.CDPDownloadDir {
 		return false
 	}
 	a.profile = p
@@ -135,7 +140,7 @@ func (a *attached) dial(ctx context.Context) (conn *cdp.Conn, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if conn, err = cdp.Dial(ctx, cdp.Endpoint{URL: address, DialContext: a.dialAndProtect}); err != nil {
+	if conn, err = cdp.Dial(ctx, cdp.Endpoint{URL: address, Header: p.CDPHeader(), DialContext: a.dialAndProtect, KeepAlive: keepAliveInterval}); err != nil {
 		failure := unreachable(p, err).err()
 		refusal, answered := errors.AsType[*cdp.StatusError](err)
 		failure.Retryable = !answered || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests

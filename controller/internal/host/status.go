@@ -38,9 +38,13 @@ func respondsOverCDP(ctx context.Context, conn *cdp.Conn) (product string, ok bo
 }
 
 func servesDiscovery(ctx context.Context, address string) bool {
+	return isDiscovered(ctx, cdp.Endpoint{URL: address})
+}
+
+func isDiscovered(ctx context.Context, endpoint cdp.Endpoint) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	_, err := cdp.Discover(ctx, cdp.Endpoint{URL: address})
+	_, err := cdp.Discover(ctx, endpoint)
 	return err == nil
 }
 
@@ -147,7 +151,7 @@ func (a *attached) status(ctx context.Context) (*action.StatusReply, error) {
 	}
 	// A ws(s) address is never probed: to a provider, each connection is a session.
 	if address, err := a.address(ctx, p); err == nil && strings.HasPrefix(strings.ToLower(address), "http") {
-		s.CDPHTTP = ready || servesDiscovery(ctx, address)
+		s.CDPHTTP = ready || isDiscovered(ctx, cdp.Endpoint{URL: address, Header: p.CDPHeader()})
 		s.Running = s.CDPHTTP
 	}
 	return s, nil
