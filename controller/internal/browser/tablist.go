@@ -61,6 +61,9 @@ func (l *tabList) watch(ctx context.Context, s *cdp.Session) error {
 		if t := l.byID[e.TargetID]; t != nil {
 			t.crashLocked()
 			t.crashReason = fmt.Sprintf("%s, code %d", clip(e.Status, 64), e.ErrorCode)
+			if e.Status == "killed" {
+				t.crashReason += ", usually for want of memory"
+			}
 		}
 	})
 	on(l.browser, s, cdptarget.AttachedToTarget, func(e *cdptarget.EventAttachedToTarget) {
