@@ -19,8 +19,9 @@ import (
 
 const connectTimeout = 30 * time.Second
 
-// builder is a BuildKit daemon: the one inside a Docker engine, or a standalone one.
+// builder is the BuildKit inside a Docker engine, a standalone one, or Podman.
 type builder struct {
+	// buildkit is nil for Podman.
 	buildkit *buildkit.Client
 	// docker is nil for a standalone buildkitd.
 	docker   *docker.Client
@@ -49,11 +50,22 @@ func connect(ctx context.Context, options Options) (*builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := engine.Ping(ctx, docker.PingOptions{}); err != nil {
+	podman, err := dockerhost.IsPodman(ctx, engine)
+	if err != nil {
 		engine.Close()
-		return nil, fmt.Errorf("no Docker engine answers at %s: %w. Start it, set DOCKER_HOST, or build with --buildkit ADDRESS", endpoint, err)
+		return nil, fmt.Errorf("no Docker engine answers at %s: %w. Start it, set DOCKER_HOST, or build with --buildkit ADDRESS. %s",
+			endpoint, err, dockerhost.PodmanFix)
 	}
 	b.docker = engine
+	if podman {
+		version, err := engine.ServerVersion(ctx, docker.ServerVersionOptions{})
+		if err != nil {
+			engine.Close()
+			return nil, fmt.Errorf("asking Podman at %s for its architecture: %w", endpoint, err)
+		}
+		b.platform = "linux/" + version.Arch
+		return b, nil
+	}
 	err = b.dial(ctx, "",
 		buildkit.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return engine.DialHijack(ctx, "/grpc", "h2c", nil)
@@ -86,7 +98,9 @@ func (b *builder) dial(ctx context.Context, address string, options ...buildkit.
 }
 
 func (b *builder) close() {
-	b.buildkit.Close()
+	if b.buildkit != nil {
+		b.buildkit.Close()
+	}
 	if b.docker != nil {
 		b.docker.Close()
 	}
@@ -98,8 +112,8 @@ func (b *builder) build(ctx context.Context, options Options, contextDir, archiv
 		return b.solve(ctx, options, contextDir, standaloneExports(options, archive))
 	}
 
-	// Docker's BuildKit exports only to the engine's own store, so the engine does the rest.
-	result, err := b.solve(ctx, options, contextDir, []buildkit.ExportEntry{{Type: "moby", Attrs: map[string]string{"name": options.Tag}}})
+	// An engine builds only into its own store, so it does the rest too.
+	result, err := b.buildOnEngine(ctx, options, contextDir)
 	if err == nil && archive != "" {
 		err = b.save(ctx, options, archive)
 	}
@@ -107,6 +121,13 @@ func (b *builder) build(ctx context.Context, options Options, contextDir, archiv
 		err = b.push(ctx, options)
 	}
 	return result, err
+}
+
+func (b *builder) buildOnEngine(ctx context.Context, options Options, contextDir string) (Result, error) {
+	if b.buildkit == nil {
+		return b.buildOnPodman(ctx, options, contextDir)
+	}
+	return b.solve(ctx, options, contextDir, []buildkit.ExportEntry{{Type: "moby", Attrs: map[string]string{"name": options.Tag}}})
 }
 
 func standaloneExports(options Options, archive string) []buildkit.ExportEntry {

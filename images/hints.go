@@ -21,9 +21,13 @@ func (s *failureHints) observe(status *buildkit.SolveStatus) {
 		}
 	}
 	for _, log := range status.Logs {
-		s.mirrorUnreachable = s.mirrorUnreachable || bytes.Contains(log.Data, []byte("Failed to fetch"))
-		s.wrongArchitecture = s.wrongArchitecture || bytes.Contains(log.Data, []byte("exec format error"))
+		s.observeOutput(log.Data)
 	}
+}
+
+func (s *failureHints) observeOutput(output []byte) {
+	s.mirrorUnreachable = s.mirrorUnreachable || bytes.Contains(output, []byte("Failed to fetch"))
+	s.wrongArchitecture = s.wrongArchitecture || bytes.Contains(bytes.ToLower(output), []byte("exec format error"))
 }
 
 // explain adds the next step to a build's error.

@@ -12,20 +12,29 @@ import (
 	"github.com/moby/moby/client/pkg/jsonmessage"
 )
 
-// push has the Docker engine push the image.
-func (b *builder) push(ctx context.Context, options Options) error {
-	host := reference.Domain(options.name())
-	if host == "docker.io" {
+// loginFor returns the user's Docker credentials for the registry of a well-formed image name.
+func (b *builder) loginFor(ctx context.Context, image string) (host string, _ registry.AuthConfig, _ error) {
+	name, _ := reference.ParseNormalizedNamed(image)
+	if host = reference.Domain(name); host == "docker.io" {
 		host = authprovider.DockerHubRegistryHost
 	}
 	login, err := authprovider.LoadAuthConfig(b.userConfig)(ctx, host, nil, nil)
 	if err != nil {
-		return fmt.Errorf("reading your Docker credentials for %s: %w", host, err)
+		return "", registry.AuthConfig{}, fmt.Errorf("reading your Docker credentials for %s: %w", host, err)
 	}
-	auth, err := authconfig.Encode(registry.AuthConfig{
+	return host, registry.AuthConfig{
 		Username: login.Username, Password: login.Password, ServerAddress: login.ServerAddress,
 		IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
-	})
+	}, nil
+}
+
+// push has the engine push the image.
+func (b *builder) push(ctx context.Context, options Options) error {
+	_, login, err := b.loginFor(ctx, options.Tag)
+	if err != nil {
+		return err
+	}
+	auth, err := authconfig.Encode(login)
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (b *builder) solve(ctx context.Context, options Options, contextDir string,
 		_, _ = display.UpdateFrom(context.WithoutCancel(ctx), shown)
 	}()
 
-	result := Result{Tag: options.Tag, Platform: options.Platform}
+	var labels map[string]string
 	_, err = b.buildkit.Build(ctx, request, "sandbox-browser", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 		// An older daemon would run the first exporter alone, and report success.
 		if len(exports) > 1 && new(c.BuildOpts().LLBCaps).Supports(pb.CapMultipleExporters) != nil {
@@ -74,11 +74,16 @@ func (b *builder) solve(ctx context.Context, options Options, contextDir string,
 		if err != nil {
 			return nil, err
 		}
-		labels, err := labelsFor(ctx, options.Image, built)
+		labels, err = labelsFor(options.Image, func(path string) ([]byte, error) {
+			root, err := built.SingleRef()
+			if err != nil {
+				return nil, err
+			}
+			return root.ReadFile(ctx, gateway.ReadRequest{Filename: path})
+		})
 		if err != nil {
 			return nil, err
 		}
-		result.Chromium = labels[imageinfo.ChromiumVersionLabel]
 		return built, addLabels(built, labels)
 	}, statuses)
 	<-displayed
@@ -88,7 +93,11 @@ func (b *builder) solve(ctx context.Context, options Options, contextDir string,
 	if err != nil {
 		return Result{}, hints.explain(options, err)
 	}
-	return result, nil
+	return resultOf(options, labels), nil
+}
+
+func resultOf(options Options, labels map[string]string) Result {
+	return Result{Tag: options.Tag, Platform: options.Platform, Chromium: labels[imageinfo.ChromiumVersionLabel]}
 }
 
 func (b *builder) frontendOptions(options Options) map[string]string {
@@ -117,7 +126,7 @@ func (b *builder) frontendOptions(options Options) map[string]string {
 }
 
 // labelsFor reads what a Dockerfile cannot put in a label: which Chromium it installed.
-func labelsFor(ctx context.Context, image string, built *gateway.Result) (map[string]string, error) {
+func labelsFor(image string, readFile func(path string) ([]byte, error)) (map[string]string, error) {
 	labels := map[string]string{
 		"org.opencontainers.image.title":       "sandbox-browser " + image,
 		"org.opencontainers.image.description": imageSpecs[image].description,
@@ -127,13 +136,9 @@ func labelsFor(ctx context.Context, image string, built *gateway.Result) (map[st
 	if image != browserImage {
 		return labels, nil
 	}
-	root, err := built.SingleRef()
+	record, err := readFile(chromiumInfoPath)
 	if err != nil {
-		return nil, err
-	}
-	record, err := root.ReadFile(ctx, gateway.ReadRequest{Filename: chromiumInfoPath})
-	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reading %s: %w", chromiumInfoPath, err)
 	}
 	var chromium struct{ Version, Date string }
 	if err := json.Unmarshal(record, &chromium); err != nil {

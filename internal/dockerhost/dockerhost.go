@@ -1,5 +1,6 @@
 // Package dockerhost finds the Docker engine as the docker command does: by DOCKER_HOST, then DOCKER_CONTEXT, then the
-// current context of the Docker configuration, then the platform's default socket.
+// current context of the Docker configuration, then the platform's default socket. Where that is
+// missing, it looks where rootless Docker and Podman listen.
 package dockerhost
 
 import (
@@ -50,7 +51,7 @@ func Find() (Endpoint, error) {
 		name = config.CurrentContext
 	}
 	if name == "" || name == "default" {
-		return Endpoint{Host: client.DefaultDockerHost, Source: "the default"}, nil
+		return usual(client.DefaultDockerHost), nil
 	}
 	return fromContext(dir, name)
 }

@@ -2,9 +2,11 @@ package dockerhost
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -36,7 +38,7 @@ func TestFindFollowsTheDockerCommandsOrder(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", dir)
 	t.Setenv("DOCKER_HOST", "")
 	t.Setenv("DOCKER_CONTEXT", "")
-	expect(client.DefaultDockerHost)
+	expect(usual(client.DefaultDockerHost).Host)
 
 	write("config.json", `{"currentContext":"current"}`)
 	expect("unix:///current.sock")
@@ -51,4 +53,31 @@ func TestFindFollowsTheDockerCommandsOrder(t *testing.T) {
 
 	t.Setenv("DOCKER_HOST", "unix:///variable.sock")
 	expect("unix:///variable.sock")
+}
+
+func TestAnotherEngineIsUsedOnlyWhereDockersSocketIsMissing(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("XDG_RUNTIME_DIR", dir)
+	t.Setenv("TMPDIR", dir)
+	t.Setenv("CONTAINER_HOST", "")
+	dockers := filepath.Join(dir, "default.sock")
+	// Each goes before those that came earlier.
+	paths := []string{filepath.Join(dir, "podman", "podman.sock"), filepath.Join(dir, "docker.sock"), dockers}
+	if runtime.GOOS == "darwin" {
+		paths = []string{filepath.Join(dir, "podman", "podman-machine-default-api.sock"), dockers}
+	}
+	for _, path := range paths {
+		if path == dockers {
+			t.Setenv("CONTAINER_HOST", "unix:///variable.sock")
+			if got := usual("unix://" + dockers); got.Host != "unix:///variable.sock" {
+				t.Errorf("with CONTAINER_HOST, got %s", got)
+			}
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if got := usual("unix://" + dockers); got.Host != "unix://"+path {
+			t.Errorf("got %s, want %s", got, path)
+		}
+	}
 }

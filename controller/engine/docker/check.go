@@ -23,14 +23,13 @@ func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 		return lazy.Unreachable(d.explain("asking about the engine", err), connectionFix)
 	}
 	info := result.Info
-	running := engine.Check{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("Docker %s at %s", info.ServerVersion, d.endpoint)}
+	running := engine.Check{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("%s %s at %s", d.product(), info.ServerVersion, d.endpoint)}
 	if info.OSType != "linux" {
 		running.Status, running.Fix = engine.Fail, "Switch Docker to Linux containers."
 		running.Summary += " runs " + info.OSType + " containers"
 	}
 	checks := []engine.Check{running, checkHardening(info, spec), d.checkNetwork(ctx, spec.Network)}
-	// A version before any Docker that we run on is Podman's.
-	old := versions.GreaterThan(info.ServerVersion, "20") && versions.LessThan(info.ServerVersion, privateLoopbackSince)
+	old := !d.podman && versions.LessThan(info.ServerVersion, privateLoopbackSince)
 	if networks, _ := d.networksNamed(ctx, spec.Network); old && len(networks) > 0 && !hasBridgeOf(networks[0]) {
 		checks = append(checks, engine.Check{ID: "ports", Status: engine.Warn,
 			Summary: "machines on this one's network segment may reach ports that Docker " + info.ServerVersion + " publishes on loopback, so only a sandbox's tokens guard them",

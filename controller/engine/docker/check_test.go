@@ -2,6 +2,7 @@ package docker_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -29,6 +30,9 @@ func TestChecksTellWhenNeighboursCouldReachThePorts(t *testing.T) {
 		{"29.0.0", "ipvlan", []string{"network fail"}},
 	} {
 		daemon := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if c.version == "5.8.2" {
+				w.Header().Set("Libpod-Api-Version", c.version)
+			}
 			switch {
 			case strings.HasSuffix(r.URL.Path, "/info"):
 				fmt.Fprintf(w, `{"ServerVersion": %q, "OSType": "linux", "MemoryLimit": true, "PidsLimit": true, "SecurityOptions": ["name=seccomp"]}`, c.version)
@@ -54,10 +58,11 @@ func TestChecksTellWhenNeighboursCouldReachThePorts(t *testing.T) {
 }
 
 // The stand-in answers as Podman 5.8 does.
-func TestAnEngineThatWantsAPathGetsTheFilterAsAFile(t *testing.T) {
+func TestPodmanGetsTheFilterAsAFileAndIsUnderstoodOnATakenName(t *testing.T) {
 	var path, filter string
 	daemon := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Api-Version", "1.41")
+		w.Header().Set("Libpod-Api-Version", "5.8.2")
 		if !strings.HasSuffix(r.URL.Path, "/containers/create") {
 			fmt.Fprint(w, `[{"Name": "n", "Driver": "bridge"}]`)
 			return
@@ -72,13 +77,13 @@ func TestAnEngineThatWantsAPathGetsTheFilterAsAFile(t *testing.T) {
 			http.Error(w, "container create: opening seccomp profile failed: "+err.Error(), http.StatusInternalServerError)
 			return
 		}
-		http.Error(w, "that is all", http.StatusConflict)
+		http.Error(w, "container create: creating container storage: that name is already in use", http.StatusInternalServerError)
 	}))
 	e := docker.New(docker.Options{Host: "tcp://" + daemon.Listener.Addr().String()})
 	defer e.Close()
 	_, err := e.Create(t.Context(), engine.Spec{Image: "i", Network: "n"})
 	daemon.Close()
-	if _, left := os.Stat(path); filter != seccomp.Baseline || left == nil {
+	if _, left := os.Stat(path); filter != seccomp.Baseline || left == nil || !errors.Is(err, engine.ErrNameTaken) {
 		t.Errorf("it read %.40q from %.80s, which is now %v: %.200v", filter, path, left, err)
 	}
 }

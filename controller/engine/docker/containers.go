@@ -81,9 +81,9 @@ func describe(id, name string, created time.Time, status container.ContainerStat
 	c := engine.Container{ID: id, Name: strings.TrimPrefix(name, "/"), Created: created, State: engine.Exited}
 	c.Labels, c.Annotations = splitLabels(labels)
 	switch status {
-	case container.StateCreated, container.StateRestarting:
+	case container.StateCreated, container.StateRestarting, podmanInitialized:
 		c.State = engine.Starting
-	case container.StateRunning, container.StatePaused:
+	case container.StateRunning, container.StatePaused, podmanStopping:
 		c.State = engine.Running
 	}
 	return c
@@ -103,7 +103,7 @@ func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.Stat
 	// The daemon answers before it has subscribed, so it is asked for past events too. Each only prompts a new look.
 	events := d.Events(ctx, client.EventsListOptions{
 		Since:   strconv.FormatInt(c.Created.Unix(), 10),
-		Filters: client.Filters{}.Add("type", "container").Add("container", c.ID).Add("event", "start", "die", "destroy"),
+		Filters: client.Filters{}.Add("type", "container").Add("container", c.ID).Add("event", "start", "die", "destroy", "remove"), // The last is Podman's.
 	})
 	for {
 		now, err := d.inspect(ctx, c.ID)
@@ -122,7 +122,7 @@ func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.Stat
 			if ctx.Err() != nil {
 				return engine.Container{}, ctx.Err()
 			}
-			return engine.Container{}, fmt.Errorf("%w: Docker at %s stopped reporting events: %w", engine.ErrUnavailable, d.endpoint, err)
+			return engine.Container{}, fmt.Errorf("%w: %s at %s stopped reporting events: %w", engine.ErrUnavailable, d.product(), d.endpoint, err)
 		}
 	}
 }

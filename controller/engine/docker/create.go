@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -59,7 +58,7 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 	case errdefs.IsConflict(err):
 		return engine.Container{}, fmt.Errorf("%w: %s", engine.ErrNameTaken, spec.Name)
 	case errdefs.IsNotFound(err):
-		return engine.Container{}, fmt.Errorf("%w: Docker has no image %s", engine.ErrImageMissing, spec.Image)
+		return engine.Container{}, fmt.Errorf("%w: %s has no image %s", engine.ErrImageMissing, d.product(), spec.Image)
 	case err != nil:
 		return engine.Container{}, d.explain("creating the container", err)
 	}
@@ -80,25 +79,10 @@ func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container
 	return started, nil
 }
 
-// create sends the seccomp profile itself, as Docker wants it. Podman takes that for a path, and then gets a file, which
-// it has read by the time that it answers.
 func (d *daemon) create(ctx context.Context, options client.ContainerCreateOptions) (client.ContainerCreateResult, error) {
-	created, err := d.ContainerCreate(ctx, options)
-	if err == nil || !strings.Contains(err.Error(), "opening seccomp profile failed") {
-		return created, err
+	if d.podman {
+		return d.createOnPodman(ctx, options)
 	}
-	file, err := os.CreateTemp("", "sandbox-browser-seccomp-*.json")
-	if err != nil {
-		return created, err
-	}
-	defer os.Remove(file.Name())
-	host := options.HostConfig
-	option := &host.SecurityOpt[slices.IndexFunc(host.SecurityOpt, func(o string) bool { return strings.HasPrefix(o, seccompOption) })]
-	_, err = file.WriteString(strings.TrimPrefix(*option, seccompOption))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return created, err
-	}
-	*option = seccompOption + file.Name()
 	return d.ContainerCreate(ctx, options)
 }
 

@@ -1,4 +1,4 @@
-// Package docker runs sandboxes on a Docker engine of version 20.10 or later.
+// Package docker runs sandboxes on a Docker engine of version 20.10 or later, or on Podman through the same API.
 //
 // A sandbox's ports are published on the host's loopback only. A controller that itself runs in a container of that
 // engine cannot reach those, so it joins the sandbox's network and dials the container's own address.
@@ -24,7 +24,7 @@ type Options struct {
 	Host string
 }
 
-const connectionFix = "Start Docker, or set DOCKER_HOST; `docker info` must work for this user."
+const connectionFix = "Start Docker, or set DOCKER_HOST; `docker info` must work for this user. " + dockerhost.PodmanFix + "."
 
 // New returns the engine named "docker". It reads and contacts nothing until it is used.
 func New(options Options) engine.Engine {
@@ -42,6 +42,7 @@ func (e docker) HostAddress(ctx context.Context, c engine.Container) (string, er
 type daemon struct {
 	*client.Client
 	endpoint dockerhost.Endpoint
+	podman   bool
 	// self is the ID of the engine's container that this process runs in, or "".
 	self string
 	// networking serialises the creating and joining of networks.
@@ -61,11 +62,21 @@ func discover(ctx context.Context, options Options) (*daemon, error) {
 		return nil, fmt.Errorf("%w: %w", engine.ErrUnavailable, err)
 	}
 	found := &daemon{Client: api, endpoint: endpoint}
-	if found.self, err = found.findSelf(ctx); err != nil {
+	if found.podman, err = dockerhost.IsPodman(ctx, api); err == nil {
+		found.self, err = found.findSelf(ctx)
+	}
+	if err != nil {
 		api.Close()
 		return nil, found.explain("listing containers", err)
 	}
 	return found, nil
+}
+
+func (d *daemon) product() string {
+	if d.podman {
+		return "Podman"
+	}
+	return "Docker"
 }
 
 // explain says what was being done, and what to do if the engine could not be reached at all.
@@ -77,10 +88,10 @@ func (d *daemon) explain(doing string, err error) error {
 		return fmt.Errorf("%w: this user may not use Docker at %s. Add the user to the group that owns that socket, usually with `sudo usermod -aG docker $USER`, and log in again",
 			engine.ErrUnavailable, d.endpoint)
 	case client.IsErrConnectionFailed(err):
-		return fmt.Errorf("%w: Docker does not answer at %s. Install and start Docker, or set DOCKER_HOST to an engine that is running",
-			engine.ErrUnavailable, d.endpoint)
+		return fmt.Errorf("%w: %s does not answer at %s. Install and start Docker, or set DOCKER_HOST to an engine that is running. %s",
+			engine.ErrUnavailable, d.product(), d.endpoint, dockerhost.PodmanFix)
 	}
-	return fmt.Errorf("%s on Docker: %w", doing, err)
+	return fmt.Errorf("%s on %s: %w", doing, d.product(), err)
 }
 
 // Docker has only labels, so annotations are kept as labels under a prefix.

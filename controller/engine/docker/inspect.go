@@ -22,7 +22,7 @@ import (
 func (d *daemon) Image(ctx context.Context, ref string) (engine.Image, error) {
 	details, err := d.ImageInspect(ctx, ref)
 	if errdefs.IsNotFound(err) {
-		return engine.Image{}, fmt.Errorf("%w: Docker has no image %s", engine.ErrImageMissing, ref)
+		return engine.Image{}, fmt.Errorf("%w: %s has no image %s", engine.ErrImageMissing, d.product(), ref)
 	}
 	if err != nil {
 		return engine.Image{}, d.explain("inspecting the image "+ref, err)

@@ -1,13 +1,11 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -19,6 +17,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/engine"
+	"github.com/sandboxbrowser/sandbox-browser/internal/dockerhost"
 )
 
 // findSelf returns the ID of the container that this process runs in, if that belongs to this engine. Marker files
@@ -135,19 +134,13 @@ type networkInfo struct {
 }
 
 // listNetworks does not use the client's NetworkList, which fails whole on an IPv6 gateway as older engines write it:
-// "fd00::1/64". A path with no version gets the engine's own.
+// "fd00::1/64".
 func (d *daemon) listNetworks(ctx context.Context) (networks []networkInfo, err error) {
-	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+client.DummyHost+"/networks", nil) // It is constant.
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return d.Dialer()(ctx) }
-	response, err := (&http.Transport{DialContext: dial, DisableKeepAlives: true}).RoundTrip(request)
+	response, err := dockerhost.Get(ctx, d.Client, "/networks")
 	if err != nil {
-		_, pingErr := d.Ping(ctx, client.PingOptions{}) // Its error says whether the engine has gone.
-		return nil, cmp.Or(pingErr, err)
+		return nil, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.New(response.Status)
-	}
 	err = json.NewDecoder(response.Body).Decode(&networks)
 	return networks, err
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,7 +80,7 @@ func reachesTheBrowser(f *fixture) {
 		})
 	}
 	used, err := f.Engine.Memory(f.ctx, created)
-	if !errors.Is(err, errors.ErrUnsupported) && (err != nil || used < 10<<20 || used > spec.Limits.MemoryBytes) {
+	if !f.NoLimits && !errors.Is(err, errors.ErrUnsupported) && (err != nil || used < 10<<20 || used > spec.Limits.MemoryBytes) {
 		f.Errorf("a browser uses %d bytes, %v", used, err)
 	}
 }
@@ -103,8 +104,11 @@ func isHardenedAndLimited(f *fixture) {
 	_, log := f.finish(spec)
 
 	wanted := []string{`Uid:\s+4321\s`, `Gid:\s+4322\s`, `CapEff:\s+0+$`, `CapBnd:\s+0+$`, `NoNewPrivs:\s+1$`, `Seccomp:\s+2$`,
-		`env one two$`, `root ro$`, `tmpfs writable$`, `127\.0\.0\.9\s+test-host`, `memory 134217728$`, `cpu 50000\b`}
-	if !f.NoProcessLimit {
+		`env one two$`, `root ro$`, `tmpfs writable$`, `127\.0\.0\.9\s+test-host`}
+	if !f.NoLimits {
+		wanted = append(wanted, `memory 134217728$`, `cpu 50000\b`)
+	}
+	if !f.NoLimits && !f.NoProcessLimit {
 		wanted = append(wanted, `pids 77$`)
 	}
 	for _, pattern := range wanted {
@@ -310,6 +314,11 @@ func passesItsChecks(f *fixture) {
 	checks := f.Engine.Check(f.ctx, spec)
 	if len(checks) == 0 || checks[0].ID != "engine" {
 		f.Fatalf("the checks are %+v", checks)
+	}
+	if f.NoLimits && !slices.ContainsFunc(checks, func(c engine.Check) bool {
+		return c.Status == engine.Warn && strings.Contains(c.Summary, "memory limits")
+	}) {
+		f.Errorf("no check warns that memory is not limited: %+v", checks)
 	}
 	for _, check := range checks {
 		if check.Status == engine.Fail || check.Summary == "" || (check.Status == engine.Warn && check.Fix == "") {

@@ -20,6 +20,8 @@ type Config struct {
 	Network string
 	// NoProcessLimit is set for an engine that cannot apply Limits.Pids to one container.
 	NoProcessLimit bool
+	// NoLimits is set for an engine that has no cgroups, such as a rootless one under cgroup v1. Its Check must warn.
+	NoLimits bool
 	// NoProcesses is set for an engine that only simulates sandboxes. It leaves out the cases that run a shell to test
 	// confinement, limits, signals, logs and a volume's data, so an engine that runs real browsers must not set it.
 	NoProcesses bool
@@ -49,8 +51,10 @@ func Run(t *testing.T, config Config) {
 			{"KeepsAVolumesData", keepsAVolumesData},
 			{"StopsGently", stopsGently},
 			{"ReportsADeathWithItsLog", reportsADeath},
-			{"ReportsRunningOutOfMemory", reportsOutOfMemory},
 		}...)
+	}
+	if !config.NoProcesses && !config.NoLimits {
+		cases = append(cases, testCase{"ReportsRunningOutOfMemory", reportsOutOfMemory})
 	}
 	for _, test := range cases {
 		t.Run(test.name, func(t *testing.T) { test.run(newFixture(t, config)) })
