@@ -47,15 +47,17 @@ func checkHardening(info system.Info, spec engine.Spec) engine.Check {
 	if !slices.ContainsFunc(info.SecurityOptions, func(option string) bool { return strings.HasPrefix(option, "name=seccomp") }) {
 		missing = append(missing, "seccomp filters")
 	}
-	if !info.MemoryLimit {
+	// Rootless Podman reports what the kernel has, but only root may use version 1.
+	hasCgroups := info.CgroupVersion != "1" || !slices.Contains(info.SecurityOptions, "name=rootless")
+	if !info.MemoryLimit || !hasCgroups {
 		missing = append(missing, "memory limits")
 	}
-	if !info.PidsLimit {
+	if !info.PidsLimit || !hasCgroups {
 		missing = append(missing, "process limits")
 	}
 	if len(missing) > 0 {
 		return engine.Check{ID: "hardening", Status: engine.Warn, Summary: "this engine does not enforce " + strings.Join(missing, " or "),
-			Fix: "Enable seccomp and the memory and pids cgroup controllers; `docker info` lists what is missing."}
+			Fix: "Enable seccomp and the memory and pids cgroup controllers; `docker info` lists what is missing. A rootless engine needs cgroup v2."}
 	}
 	return engine.Check{ID: "hardening", Status: engine.Pass, Summary: "seccomp filters, memory limits and process limits are enforced"}
 }

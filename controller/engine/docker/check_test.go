@@ -87,3 +87,30 @@ func TestPodmanGetsTheFilterAsAFileAndIsUnderstoodOnATakenName(t *testing.T) {
 		t.Errorf("it read %.40q from %.80s, which is now %v: %.200v", filter, path, left, err)
 	}
 }
+
+// The real ones give these answers only in a race, or only under one version of cgroups.
+func TestPodmansMisleadingAnswersAreSeenThrough(t *testing.T) {
+	daemon := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Libpod-Api-Version", "5.8.2")
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/info"):
+			fmt.Fprint(w, `{"OSType": "linux", "MemoryLimit": true, "PidsLimit": true, "CgroupVersion": "1", "SecurityOptions": ["name=seccomp", "name=rootless"]}`)
+		case strings.Contains(r.URL.Path, "/containers/going"):
+			http.Error(w, "no container with ID going found in database: no such container", http.StatusInternalServerError)
+		default:
+			fmt.Fprint(w, "[]")
+		}
+	}))
+	defer daemon.Close()
+	e := docker.New(docker.Options{Host: "tcp://" + daemon.Listener.Addr().String()})
+	defer e.Close()
+	if checks := e.Check(t.Context(), engine.Spec{}); checks[1].Status != engine.Warn || !strings.Contains(checks[1].Summary, "memory limits") {
+		t.Errorf("the checks are %+v", checks)
+	}
+	if _, err := e.Wait(t.Context(), engine.Container{ID: "going"}, engine.Exited); !errors.Is(err, engine.ErrNotFound) {
+		t.Errorf("Wait gave %v", err)
+	}
+	if err := e.Remove(t.Context(), engine.Container{ID: "going"}); err != nil {
+		t.Errorf("Remove gave %v", err)
+	}
+}

@@ -48,7 +48,7 @@ func (d *daemon) details(ctx context.Context, id string) (container.InspectRespo
 
 // explainMissing is explain for a call on one container, which may be gone.
 func (d *daemon) explainMissing(doing string, err error) error {
-	if errdefs.IsNotFound(err) {
+	if isGone(err) {
 		return engine.ErrNotFound
 	}
 	return d.explain(doing, err)
@@ -112,7 +112,7 @@ func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.Stat
 		}
 		if now.State == engine.Starting {
 			// Its creator may have died between the two calls. If not, one of the two starts does nothing.
-			if _, err := d.ContainerStart(ctx, c.ID, client.ContainerStartOptions{}); err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
+			if _, err := d.ContainerStart(ctx, c.ID, client.ContainerStartOptions{}); err != nil && !isGone(err) && !errdefs.IsConflict(err) {
 				return engine.Container{}, d.explain("starting the container", err)
 			}
 		}
@@ -130,7 +130,7 @@ func (d *daemon) Wait(ctx context.Context, c engine.Container, state engine.Stat
 func (d *daemon) Remove(ctx context.Context, c engine.Container) error {
 	grace := int(engine.StopGrace.Seconds())
 	_, err := d.ContainerStop(ctx, c.ID, client.ContainerStopOptions{Timeout: &grace})
-	if errdefs.IsNotFound(err) {
+	if isGone(err) {
 		return nil
 	}
 	// A container that would not stop is killed by its deletion.
@@ -148,7 +148,7 @@ func (d *daemon) delete(ctx context.Context, id string) error {
 		case err = <-removal.Error:
 		}
 	}
-	if errdefs.IsNotFound(err) {
+	if isGone(err) {
 		return nil
 	}
 	return d.explain("removing the container", err)

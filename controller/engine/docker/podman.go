@@ -18,6 +18,12 @@ const (
 	podmanStopping    = "stopping"
 )
 
+// isGone reports whether a call failed for want of its container. Podman answers 500 if that goes during the call.
+func isGone(err error) bool {
+	return errdefs.IsNotFound(err) ||
+		err != nil && (strings.HasSuffix(err.Error(), "no such container") || strings.HasSuffix(err.Error(), "container has already been removed"))
+}
+
 // createOnPodman makes the container that Docker would make of these options.
 func (d *daemon) createOnPodman(ctx context.Context, options client.ContainerCreateOptions) (created client.ContainerCreateResult, err error) {
 	host := options.HostConfig
