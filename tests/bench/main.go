@@ -122,7 +122,7 @@ func (b *bench) run(ctx context.Context, docs string) (err error) {
 			log.Printf("%s took %.0f s", strings.Join(part.rows, ","), time.Since(began).Seconds())
 		}
 	}
-	if count := len(b.report.failures); count > 0 {
+	if count := b.report.faults; count > 0 {
 		failures = append(failures, fmt.Errorf("%d measurement(s) failed", count))
 	}
 	return errors.Join(append(failures, ctx.Err())...)

@@ -79,6 +79,8 @@ type report struct {
 	comparisons []comparison
 	tables      []*table
 	failures    []string
+	// faults counts the failures that fail the run.
+	faults int
 }
 
 func (r *report) compare(c comparison) { r.comparisons = append(r.comparisons, c) }
@@ -89,7 +91,21 @@ func (r *report) table(title string, head ...string) *table {
 	return t
 }
 
+// fail reports a measurement that could not be made, which fails the run.
 func (r *report) fail(title, side string, err error) {
+	r.faults++
+	r.noteFailure(title, side, err)
+}
+
+// failTask reports a task that a side did not finish. For a peer that is a result, and does not fail the run.
+func (r *report) failTask(title, side string, err error) {
+	if side == ours {
+		r.faults++
+	}
+	r.noteFailure(title, side, err)
+}
+
+func (r *report) noteFailure(title, side string, err error) {
 	failure := fmt.Sprintf("%s, %s: %.400s", title, side, strings.Join(strings.Fields(err.Error()), " "))
 	log.Print("FAILED: ", failure)
 	r.failures = append(r.failures, failure)

@@ -100,7 +100,7 @@ func (b *bench) play(ctx context.Context, side string, suites []tasks.Suite, fin
 		for _, task := range suite.Tasks {
 			fmt.Fprintf(transcript, "##### %s\n\n", task.Name)
 			if cost, err := task.Do(ctx, t.player, transcript); err != nil {
-				b.report.fail(task.Name, side, err)
+				b.report.failTask(task.Name, side, err)
 			} else {
 				finished[task.Name] = cost
 			}
