@@ -9,6 +9,9 @@ import (
 	"unicode"
 )
 
+// builtInProfile is config.DefaultProfile.
+const builtInProfile = "openclaw"
+
 // prose is a reply in words, with what a page supplied kept apart from what we say.
 type prose struct {
 	passages []passage
@@ -121,8 +124,12 @@ func (r Result) prose() *prose {
 // Text is the result as a model should be given it, with page content marked as untrusted. It has at most 16,000
 // characters, unless maxChars allowed more than a model gets by default.
 func (r Result) Text() string {
-	p := r.prose()
-	p.route(r.Route)
+	p, route := r.prose(), r.Route
+	// A model pays for this line after each action, so there the usual profile goes without saying.
+	if about, ok := r.Reply.(interface{ Page() *PageReply }); ok && about.Page().Changes != nil && route.Profile == builtInProfile {
+		route.Profile = ""
+	}
+	p.route(route)
 	return p.forModel(textLimit(r.Reply))
 }
 

@@ -71,19 +71,6 @@ func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
 	cause := causeOf(r.Call.Request)
 	cause.Began, cause.Loads = r.began, isLoad
 	changes, atRest, err := r.readChanges(ctx, cause)
-	// A new page that shows nothing is most likely an application that is still starting.
-	for giveUp := time.Now().Add(min(emptyTimeout, r.Timeout/3)); err == nil && changes.Text == emptySnapshot && time.Now().Before(giveUp); {
-		again := time.Now().Add(longestPollInterval)
-		if waited, _ := r.browser.awaitUntil(ctx, func() time.Time {
-			if r.attachment.document.committedAt.Before(r.began) || r.tab.url == blankURL {
-				return time.Time{}
-			}
-			return again
-		}); !waited {
-			break
-		}
-		changes, atRest, err = r.readChanges(ctx, cause)
-	}
 	if errors.Is(err, action.NavigationBlocked) && action.AsError(err).Outcome == action.Ran {
 		return err
 	}
@@ -108,22 +95,51 @@ func (r runner) tellChanges(outer context.Context, reply action.Reply) error {
 	return nil
 }
 
+// readChanges waits for the page to rest. A new one that shows nothing, or only the frame round its main content, is
+// most likely an application that is still starting.
 func (r runner) readChanges(ctx context.Context, cause dom.Cause) (changes *action.Changes, atRest bool, err error) {
-	if atRest, err = r.settler().awaitRest(ctx, cause.Entered != nil || cause.MovesFocus); err != nil {
-		return nil, false, err
+	var giveUp time.Time
+	for {
+		if atRest, err = r.settler().awaitRest(ctx, cause.Entered != nil || cause.MovesFocus); err != nil {
+			return nil, false, err
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(min(emptyTimeout, r.Timeout/3))
+		}
+		mayWait := time.Now().Before(giveUp) && read(r.browser, func() bool {
+			return !r.attachment.document.committedAt.Before(r.began) && r.tab.url != blankURL
+		})
+		if !mayWait || !r.mainIsEmpty(ctx) {
+			if changes, err = r.compare(ctx, cause); err != nil || !mayWait || changes.Text != emptySnapshot {
+				return changes, atRest, err
+			}
+		}
+		again := time.Now().Add(longestPollInterval)
+		if _, err := r.browser.awaitUntil(ctx, func() time.Time { return again }); err != nil {
+			return nil, false, err
+		}
 	}
+}
+
+func (r runner) mainIsEmpty(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, readingTimeout)
+	defer cancel()
+	return r.pageView().Content().MainIsEmpty(ctx)
+}
+
+func (r runner) compare(ctx context.Context, cause dom.Cause) (changes *action.Changes, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readingTimeout)
 	defer cancel()
 	if err := r.checkReadable(ctx); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if err := r.pageView().conceal(ctx); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if changes, err = r.pageView().Reader().Changes(ctx, cause); err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	return changes, atRest, r.checkReadable(ctx) // The page may have left for somewhere else meanwhile.
+	return changes, r.checkReadable(ctx) // The page may have left for somewhere else meanwhile.
 }
 
 func (r *run) hasTimers() bool {

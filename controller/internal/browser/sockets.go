@@ -16,8 +16,10 @@ const (
 
 // socket is what tells whether a WebSocket carries questions and answers, as a notebook's does, or only reports.
 type socket struct {
-	sentAt, receivedAt time.Time
-	// answers is set if what it sent before the latest was answered.
+	// createdAt is set until the server accepts it, and openedAt from then until it sends.
+	createdAt, openedAt time.Time
+	sentAt, receivedAt  time.Time
+	// answers is set if what it sent before the latest was answered, or if it has only now begun to send.
 	answers bool
 }
 
@@ -26,14 +28,20 @@ func (a *attachment) watchSocketsLocked(s *cdp.Session) {
 		RequestID network.RequestID `json:"requestId"`
 	}
 	b := a.tab.browser
-	listen(b, s, network.WebSocketFrameSent.Method, func(e *frameEvent) {
-		last, known := a.sockets[e.RequestID]
-		if !known && len(a.sockets) == maxSockets {
+	record := func(id network.RequestID, latest socket) {
+		if _, known := a.sockets[id]; !known && len(a.sockets) == maxSockets {
 			clear(a.sockets)
 		}
+		a.sockets[id] = latest
+	}
+	listen(b, s, network.WebSocketCreated.Method, func(e *frameEvent) { record(e.RequestID, socket{createdAt: time.Now()}) })
+	listen(b, s, network.WebSocketHandshakeResponseReceived.Method, func(e *frameEvent) { record(e.RequestID, socket{openedAt: time.Now()}) })
+	listen(b, s, network.WebSocketClosed.Method, func(e *frameEvent) { delete(a.sockets, e.RequestID) })
+	listen(b, s, network.WebSocketFrameSent.Method, func(e *frameEvent) {
+		last := a.sockets[e.RequestID]
 		// Several frames in a row are one question.
-		isAnswered := known && last.receivedAt.After(last.sentAt) || last.answers && time.Since(last.sentAt) < socketQuiet/5
-		a.sockets[e.RequestID] = socket{sentAt: time.Now(), receivedAt: last.receivedAt, answers: isAnswered}
+		answers := last.receivedAt.After(last.sentAt) || last.answers && time.Since(last.sentAt) < socketQuiet/5 || time.Since(last.openedAt) < socketQuiet
+		record(e.RequestID, socket{sentAt: time.Now(), receivedAt: last.receivedAt, answers: answers})
 	})
 	listen(b, s, network.WebSocketFrameReceived.Method, func(e *frameEvent) {
 		if known, ok := a.sockets[e.RequestID]; ok && time.Since(known.sentAt) < socketTimeout {
@@ -43,10 +51,14 @@ func (a *attachment) watchSocketsLocked(s *cdp.Session) {
 	})
 }
 
-// socketsUntilLocked is how long the answers to what was sent since a time are worth waiting for.
+// socketsUntilLocked is how long the sockets made since a time, and the answers to what was sent since, are worth waiting for.
 func (a *attachment) socketsUntilLocked(since time.Time) (until time.Time) {
 	for _, s := range a.sockets {
 		switch {
+		case s.createdAt.After(since):
+			until = later(until, s.createdAt.Add(requestsTimeout))
+		case s.openedAt.After(since):
+			until = later(until, s.openedAt.Add(socketQuiet))
 		case !s.answers || s.sentAt.Before(since):
 		case s.receivedAt.After(s.sentAt):
 			until = later(until, s.receivedAt.Add(socketQuiet))

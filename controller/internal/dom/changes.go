@@ -34,7 +34,7 @@ type Reader struct {
 	listed  *pageView
 	whole   *pageView
 	// lastPage is what its last lean snapshot of a whole page told it.
-	lastPage []*line
+	lastPage knowledge
 }
 
 // Readers has the latest callers of one tab.
@@ -109,8 +109,8 @@ func (r *Reader) Changes(ctx context.Context, cause Cause) (*action.Changes, err
 func (r *Reader) arrive(ctx context.Context, now *pageView, cause Cause) (*action.Changes, error) {
 	options := action.Snapshot{Mode: "lean", MaxChars: arrivalChars}
 	if cause.Loads {
-		r.lastPage = nil
-	} else if r.lastPage != nil {
+		r.lastPage.lines = nil
+	} else if r.lastPage.lines != nil {
 		options.MaxChars = leanChars // What repeats is folded after the walk, and gives the room back.
 	}
 	reply, o, err := r.page.snapshot(ctx, options, r.lastPage)
@@ -128,7 +128,7 @@ func (r *Reader) remember(options action.Snapshot, o *outline) {
 	partial := o.more || slices.ContainsFunc(o.lines, func(l *line) bool { return strings.Contains(l.States, " [folded]") })
 	r.options, r.listed = options, &pageView{top: r.page.top, lines: o.lines, partial: partial}
 	if isOfWholePage(options) && options.Mode == "lean" {
-		r.lastPage = o.told
+		r.lastPage = knowledge{o.told, o.advised}
 	}
 }
 
@@ -152,7 +152,7 @@ func (r *Reader) Snapshot(ctx context.Context, params action.Snapshot, forModel 
 			return changesReply(before, now, optionsOf(params).Budget), true, nil
 		}
 	}
-	reply, o, err := r.page.snapshot(ctx, params, nil)
+	reply, o, err := r.page.snapshot(ctx, params, knowledge{})
 	if err != nil {
 		return nil, false, err
 	}

@@ -142,10 +142,10 @@ func (o *outline) textReply(ctx context.Context, top *document, params action.Sn
 		text = append(append(text, "", "Links:"), links...)
 	}
 	if slices.ContainsFunc(o.lines[:len(entries)], isFold) {
-		text = append(text, foldAdvice)
+		text = o.advise(text, foldAdvice)
 	}
 	if o.told = o.lines[:len(entries)]; slices.ContainsFunc(o.told, isRepeat) {
-		text, o.told = append(text, repeatAdvice), unfoldRepeats(o.told)
+		text, o.told = o.advise(text, repeatAdvice), unfoldRepeats(o.told)
 	}
 	if reply.NewElements > 0 {
 		text = append(text, fmt.Sprintf("%d new element(s) since last snapshot", reply.NewElements))
@@ -161,6 +161,15 @@ func (o *outline) textReply(ctx context.Context, top *document, params action.Sn
 	reply.Stats.Chars = utf8.RuneCountInString(reply.Snapshot)
 	reply.Stats.Refs = len(reply.Refs)
 	return reply, nil
+}
+
+// advise adds a line of advice, unless the reader has had it.
+func (o *outline) advise(text []string, advice string) []string {
+	if slices.Contains(o.advised, advice) {
+		return text
+	}
+	o.advised = append(o.advised, advice)
+	return append(text, advice)
 }
 
 func emptyText(options walkOptions) string {

@@ -67,6 +67,8 @@ type outline struct {
 	lines []*line
 	// told are the lines that the reply has, or has a line for.
 	told []*line
+	// advised is the advice that the reader has had, with this reply's.
+	advised []string
 	// more is set when the page goes on. The last line may then be incomplete.
 	more   bool
 	chars  int

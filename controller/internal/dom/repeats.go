@@ -1,6 +1,7 @@
 package dom
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,11 +11,12 @@ import (
 
 const (
 	repeatRole   = "unchanged"
-	repeatAdvice = "The last page had the unchanged lines too: use their role and name as the ref."
+	repeatAdvice = "Unchanged lines are as on the last page: use role and name as the ref."
 	// A shorter stretch is no longer than the line that would stand for it.
 	leastRepeated = 4
 	// maxFormButtons is how many buttons after a field are taken for its form's.
-	maxFormButtons = 3
+	maxFormButtons   = 3
+	maxLandmarkChars = 24
 )
 
 var entryRoles = []string{"textbox", "searchbox", "spinbutton"}
@@ -42,10 +44,18 @@ func foldRepeats(lines, known []*line) []*line {
 			continue
 		}
 		first := stretch[0]
-		text := fmt.Sprintf("%d lines, %s to %s", len(stretch), first.mention(), stretch[len(stretch)-1].mention())
+		text := fmt.Sprintf("%d lines, %s to %s", len(stretch), first.landmark(), stretch[len(stretch)-1].landmark())
 		folded = append(folded, &line{Depth: first.Depth, Role: repeatRole, Text: text, doc: first.doc, index: first.index, repeats: stretch})
 	}
 	return folded
+}
+
+// landmark is enough of a line to find it again in an earlier result.
+func (l *line) landmark() string {
+	if words := cmp.Or(l.Name, l.Text, l.Value); words != "" {
+		return quote(shortened(words, maxLandmarkChars))
+	}
+	return l.Role
 }
 
 // mustStay marks what is new, what the next action is likely to need, messages, and the lines that those stand under.

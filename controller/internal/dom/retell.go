@@ -13,7 +13,7 @@ import (
 const (
 	maxChangedText  = 300
 	maxContextChars = 40
-	maxNamedGone    = 4
+	maxNamedGone    = 2
 	// goneChars is room for the line on what has gone, and refChars for a ref.
 	goneChars, refChars = 300, 10
 	// A run of up to shortRun lines is likely to be a message.

@@ -24,12 +24,18 @@ const (
 
 // Snapshot reads the page. It leaves the reply's PageReply and ImagePath to the caller.
 func (p *Page) Snapshot(ctx context.Context, params action.Snapshot) (*action.SnapshotReply, error) {
-	reply, _, err := p.snapshot(ctx, params, nil)
+	reply, _, err := p.snapshot(ctx, params, knowledge{})
 	return reply, err
 }
 
-// snapshot folds what repeats the known lines.
-func (p *Page) snapshot(ctx context.Context, params action.Snapshot, known []*line) (reply *action.SnapshotReply, o *outline, err error) {
+// knowledge is what a reader need not be told again: the lines of its last page, and the advice that it has had.
+type knowledge struct {
+	lines   []*line
+	advised []string
+}
+
+// snapshot folds the lines that are known.
+func (p *Page) snapshot(ctx context.Context, params action.Snapshot, known knowledge) (reply *action.SnapshotReply, o *outline, err error) {
 	options := optionsOf(params)
 	from, err := p.parseCursor(ctx, params.Cursor)
 	if err != nil {
@@ -43,15 +49,15 @@ func (p *Page) snapshot(ctx context.Context, params action.Snapshot, known []*li
 		if from != nil && (!from.doc.within(doc) || !from.doc.within(p.top)) {
 			return &refusal{Kind: stale, Message: "it belongs to another page or frame"}
 		}
-		o = &outline{options: options, from: from}
+		o = &outline{options: options, from: from, advised: known.advised}
 		if err := o.gather(ctx, doc, root, 0, 0); err != nil {
 			return err
 		}
 		if options.Exact {
 			reply, err = o.ariaReply(ctx, root == 0 && from == nil && options.Query == nil)
-		} else if known != nil {
+		} else if known.lines != nil {
 			all := o.lines
-			o.lines = foldRepeats(all, known)
+			o.lines = foldRepeats(all, known.lines)
 			reply, err = o.textReply(ctx, top, params)
 			o.lines = all
 		} else {

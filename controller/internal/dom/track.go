@@ -93,6 +93,12 @@ func (p *Page) look(ctx context.Context, age time.Duration) (view *pageView, err
 	return view, err
 }
 
+// MainIsEmpty reports whether the page has a main landmark that shows nothing. It is false if the page cannot be asked.
+func (p *Page) MainIsEmpty(ctx context.Context) (empty bool) {
+	err := p.readTop(ctx, func(top *document) error { return top.call(ctx, &empty, "mainIsEmpty") })
+	return err == nil && empty
+}
+
 // maxTrackedFrames bounds the round trips of one look.
 const maxTrackedFrames = 20
 

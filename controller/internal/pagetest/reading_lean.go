@@ -16,6 +16,7 @@ func init() {
 	registerPage("a lean snapshot starts with the main content and folds the rest", leanFolds)
 	registerPage("a lean snapshot of a long page loses nothing", leanGoesOn)
 	registerPage("a lean snapshot keeps the titles of busy rows and starts with a tray", leanKeepsTitles)
+	registerPage("a lean snapshot says things once and folds a side pane", leanSaysThingsOnce)
 	registerPage("text as Markdown", textAsMarkdown)
 	register("text saves a table as CSV", textAsCSV)
 }
@@ -195,4 +196,28 @@ func leanKeepsTitles(t *testing.T, b *Browser) {
 	if !strings.HasPrefix(s.Snapshot, `- textbox "Title"`) {
 		t.Errorf("the tray is not first:\n%s", s.Snapshot)
 	}
+}
+
+func leanSaysThingsOnce(t *testing.T, b *Browser) {
+	tab := withModelDefaults(b).OpenHTML(t, `<h2>Activity <a href=#activity><svg width=9 height=9></svg></a></h2>`+
+		numbered(`<div><a href=/ada>ada</a> opened <a href=/t%d>Ticket %[1]d</a> as <a href=/t%[1]d>#%[1]d</a>. Or <a href=#>close</a></div>`, 2)+
+		`<h3>Notes on the second release <button>Copy the address</button> <button>Edit</button></h3>
+		<div style="width:200px; height:40px; overflow:auto">`+
+		numbered(`<div><button style="display:block; height:40px">Tool %d</button><button style="display:block; height:40px">Part %[1]d</button></div>`, 13)+`</div>`)
+	s := look(t, tab, action.Snapshot{})
+	s.has(t, `- heading "Activity"
+- link "ada"
+- text: opened
+- link "Ticket 0"
+- text: as #0. Or
+- link "close"
+- text: ada opened
+- link "Ticket 1"
+- text: as #1. Or
+- link "close"
+- heading "Notes on the second release":
+  - button "Copy the address"`, `button "Tool 0"`, "[folded]: 25 more: Part 0, Tool 1, ", "Tool 12, Part 12\n")
+	look(t, tab, action.Snapshot{Selector: s.ref(t, "[folded]")}).has(t, `button "Part 12"`)
+	tab.Do(t, clickNamed(`button "Part 12"`))
+	look(t, tab, action.Snapshot{}).has(t, `button "Part 12"`)
 }

@@ -84,6 +84,18 @@ func init() {
 		mustSay(t, tab.Do(t, clickNamed(`button "Run"`)), "Cell done")
 	})
 
+	registerPage("changes wait for a WebSocket that the action opened", func(t *testing.T, b *Browser) {
+		kernel := b.Site.Handle(func(w http.ResponseWriter, r *http.Request) {
+			<-time.After(300 * time.Millisecond)
+			if conn, err := websocket.Accept(w, r, nil); err == nil {
+				_, _, _ = conn.Read(r.Context()) // Until the tab closes.
+			}
+		})
+		tab := withModelDefaults(b).OpenHTML(t, `<p id=said></p>
+			<button onclick="new WebSocket(location.origin.replace('http', 'ws') + '`+kernel+`').onopen = () => said.textContent = 'Connected'">Start</button>`)
+		mustSay(t, tab.Do(t, clickNamed(`button "Start"`)), "Connected")
+	})
+
 	registerPage("changes are bounded and leave out tickers", func(t *testing.T, b *Browser) {
 		tab := withModelDefaults(b).OpenHTML(t, `<p id=clock></p><ul id=feed></ul><div id=list></div><p id=said></p>
 			<button onclick="said.textContent = 'Saved'">Save</button>
@@ -130,6 +142,12 @@ func init() {
 		refIn(t, through, `button "Send"`)
 		stopped := Reply[*action.BatchReply](t, tab, steps(action.Back{}, clickOn("a")))
 		mustEqual(t, "why it ended", stopped.Aborted.Reason, "navigation")
+	})
+
+	registerPage("changes wait for a new page's main content", func(t *testing.T, b *Browser) {
+		tab := withModelDefaults(b).OpenHTML(t, "")
+		page := b.Site.Page(`<nav><a href=#h>Home</a></nav><main id=app></main><script>setTimeout(() => app.textContent = 'Started', 1200)</script>`)
+		mustSay(t, tab.Do(t, action.Navigate{URL: b.Site.Main + page}), "Started", `link "Home" [ref=`)
 	})
 
 	registerPage("a role and a name stand for a ref", func(t *testing.T, b *Browser) {

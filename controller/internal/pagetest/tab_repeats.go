@@ -3,6 +3,7 @@ package pagetest
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -17,10 +18,11 @@ func init() {
 		})
 		tab := withModelDefaults(b).OpenHTML(t, "")
 		mustSay(t, tab.Do(t, action.Navigate{URL: address}), `link "Basket" [ref=`)
-		for _, name := range []string{"Shop", "Basket", "Help"} {
+		for i, name := range []string{"Shop", "Basket", "Help"} {
 			arrived := tab.Do(t, clickNamed(`link "`+name+`"`))
-			mustSay(t, arrived, "Page "+name, `unchanged: 5 lines, link "Home" to link "Jobs"`, `textbox "Search" [ref=`, `button "Go" [ref=`, "Closed today")
+			mustSay(t, arrived, "Page "+name, `unchanged: 5 lines, "Home" to "Jobs"`, `textbox "Search" [ref=`, `button "Go" [ref=`, "Closed today")
 			mustNotSay(t, arrived, `link "Basket"`)
+			mustEqual(t, "whether it advises", strings.Contains(arrived.Terminal(), "use role and name"), i == 0)
 		}
 		mustSay(t, tab.Do(t, action.Snapshot{}), `link "Basket" [ref=`)
 		mustSay(t, tab.Do(t, action.Navigate{URL: address}), `link "Basket" [ref=`)

@@ -1,4 +1,4 @@
-// What a lean snapshot folds: long runs of like items, navigation, toolbars and footers.
+// What a lean snapshot folds: long runs of like items, navigation, side panes, toolbars and footers.
 
 /** A page of results often has up to this many, and is listed whole. */
 const LONG_RUN = 25;
@@ -6,11 +6,14 @@ const LONG_RUN = 25;
 const BUSY_RUN = 12;
 /** A longer run keeps this many, and those that are on screen. */
 const RUN_KEPT = 10;
+/** A run of busy items keeps its first few, and the first few that are on screen. */
 const BUSY_RUN_KEPT = 5;
 /** The part of a lean snapshot that main content which does not fit may take. The rest of the page has what is left. */
 const MAIN_SHARE = 0.8;
 /** With more controls than this, a landmark is folded. */
 const FOLDED_PAST = new Map([['navigation', 12], ['toolbar', 12], ['contentinfo', 2]]);
+/** How many characters the names of what is folded may take. */
+const ROOM_FOR_NAMES = { navigation: 200, toolbar: 80, contentinfo: 60, pane: 400 };
 const LISTED_CONTROLS = 'a[href], button, summary, [role=button], [role=link], [role=menuitem], [role=tab], [role=treeitem]';
 /** A fold leaves these out of it. */
 const NEVER_FOLDED = 'textarea, select, input:not([type=checkbox], [type=radio], [type=hidden], [type=button], [type=submit]), :focus, :checked, ' +
@@ -57,7 +60,8 @@ function foldRuns(parent, children) {
     const drawn = run.filter((el) => hasBox(el));
     const busy = run.length <= LONG_RUN;
     if (drawn.length <= (busy ? BUSY_RUN : LONG_RUN)) continue;
-    for (const el of drawn.slice(busy ? BUSY_RUN_KEPT : RUN_KEPT)) if (!kept.has(el) && !onScreen(el)) far.set(el, busy ? titleOf(el) : null);
+    const near = new Set(drawn.filter(onScreen).slice(0, busy ? BUSY_RUN_KEPT : undefined));
+    for (const el of drawn.slice(busy ? BUSY_RUN_KEPT : RUN_KEPT)) if (!kept.has(el) && !near.has(el)) far.set(el, busy ? titleOf(el) : null);
   }
 
   const folded = new Map();
@@ -99,17 +103,38 @@ function foldedLandmark(el, role, active) {
   // The footer of an application is a bar of states and buttons.
   if (controls.length <= most || (role === 'contentinfo' && !controls.some((control) => tagOf(control) === 'a'))) return {};
   const kept = outermostLast(shown(`${NEVER_FOLDED}, [type=submit]`).slice(0, 6));
-  const names = new Set();
-  let room = role === 'contentinfo' ? 60 : 200;
   const inside = controls.filter((control) => !kept.some((each) => each.contains(control)));
-  for (const control of inside) {
-    const name = room > 0 && shorten(collapseSpaces(nameOf(control, roleOf(control)).replace(/\p{Co}/gu, '')), 30);
-    if (name && !names.has(name)) room -= name.length + 2;
-    names.add(name === false ? '…' : name);
-  }
-  names.delete('');
+  const names = listNames(inside, (control) => nameOf(control, roleOf(control)), ROOM_FOR_NAMES[role]);
   const noun = inside.every((control) => tagOf(control) === 'a') ? 'links' : 'controls';
-  const fold = foldOf(el, el, role, `${inside.length} ${noun}: ${[...names].join(', ')}`);
+  const fold = foldOf(el, el, role, `${inside.length} ${noun}: ${names}`);
   fold.name = nameOf(el, role);
   return { fold, kept };
+}
+
+/** @template T @param {T[]} things @param {(thing: T) => string} called @param {number} room */
+function listNames(things, called, room) {
+  const names = new Set();
+  for (const thing of things) {
+    if (room <= 0) return [...names, '…'].join(', ');
+    const name = shorten(collapseSpaces(called(thing).replace(/\p{Co}/gu, '')), 30);
+    if (name && !names.has(name)) room -= name.length + 2;
+    if (name) names.add(name);
+  }
+  return [...names].join(', ');
+}
+
+/** Gives only the names of the entries that a long, narrow pane has scrolled out of view, however it groups them. @param {Item} pane */
+function foldSidePane({ source, children }) {
+  const box = rectOf(source);
+  if (children.length <= LONG_RUN || box.width > innerWidth / 3 || closest(source, (up) => is(up, `${DIALOGS}, ${POPUPS}`))) return children;
+  const isFar = (/** @type {Item | undefined} */ entry) => !!entry?.control && !!entry.name && !entry.children.length && /^( \[(expanded|collapsed)\])?$/.test(entry.states) &&
+    !is(entry.source, NEVER_FOLDED) && !CHECKABLE_ROLES.has(entry.role) && !overlap(rectOf(entry.source), box);
+  /** @type {Item[]} */ const kept = [];
+  for (let i = 0, end; i < children.length; i = end) {
+    for (end = i + 1; isFar(children[i]) && isFar(children[end]); ) end++;
+    const far = children.slice(i, end);
+    if (far.length <= BUSY_RUN_KEPT) kept.push(...far);
+    else kept.push(foldOf(far[0].source, source, 'generic', `${far.length} more: ${listNames(far, (entry) => entry.name, ROOM_FOR_NAMES.pane)}`));
+  }
+  return kept;
 }

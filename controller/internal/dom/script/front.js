@@ -108,5 +108,14 @@ const MAIN = 'main, [role=main]';
 /** The element that the page calls its main content, if any. */
 const mainOfPage = () => findEach(MAIN).find(isRendered);
 
+/** Whether the page has drawn its frame, and as yet nothing in its main landmark or in front of it. */
+function mainIsEmpty() {
+  const main = mainOfPage();
+  if (!main || readText(main, 1, { as: 'words' }).text.trim()) return false;
+  let holdsThing = false;
+  eachElement(main, (el) => void (holdsThing ||= is(el, 'a, button, input, select, textarea, img, canvas, video, iframe, embed, object') && hasBox(el)));
+  return !holdsThing && !frontOfPage(false).blocked;
+}
+
 /** Whether el is a landmark that stands round the content of a page that names no main. @param {Element} el */
 const isAroundMain = (el) => is(el, 'nav, header, footer, aside, [role]') && /^(navigation|banner|contentinfo|complementary|search)$/.test(roleOf(el));

@@ -23,8 +23,9 @@ class Item {
   implied = false;
   /** The cursor is a pointer over it. */
   pointer = false;
-  /** It is text that goes on from the line before it. */
-  inline = false;
+  /** It is text that goes on from the line before it; that the next line goes on from. */
+  joinsLast = false;
+  joinsNext = false;
   /** It tells something by its look alone. */
   figure = false;
   /** The element that lists it, when the walk does not enter that element. @type {any} */ owner;

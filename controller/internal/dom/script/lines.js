@@ -69,7 +69,7 @@ function listLines(options) {
       if (!tooDeep) list(children, depth + 1);
     }
   };
-  const shape = (/** @type {Item[]} */ items) => (options.terse ? tersely(items, !!options.fold, !options.unjoined) : items);
+  const shape = (/** @type {Item[]} */ items) => (options.terse ? tersely(options.fold ? relinksAsWords(items) : items, !!options.fold, !options.unjoined) : items);
   if (walk.main) {
     // Main content that does not fit leaves room for the rest of the page, which has its search and its menus.
     const rest = shape(outline.slice(walk.main.end));

@@ -14,12 +14,17 @@ const MAX_JOINED_TEXT = 300;
 const MAX_INLINE_OPTIONS = 12;
 /** More wordless shapes in a row than this are a picture. */
 const MAX_LIKE_SHAPES = 12;
+/** More than this, if they have one size and lie in a row, are a legend. */
+const MAX_SWATCHES = 5;
+/** A longer heading does not repeat the controls at its end. */
+const SHORT_HEADING = 40;
+const MAX_ICON_WIDTH = 32;
 
 /** @param {Item[]} items @param {boolean} folds @param {boolean} joins @returns {Item[]} */
 function tersely(items, folds, joins) {
   const apart = withoutRepeats(items.flatMap((item) => terseItem(item, folds, joins)));
   const lines = joins ? joinTexts(apart) : apart;
-  return folds && lines.length > MAX_LIKE_SHAPES ? foldShapes(lines) : lines;
+  return folds && lines.length > MAX_SWATCHES ? foldShapes(lines) : lines;
 }
 
 /** @param {Item} item @param {boolean} folds @returns {Item[]} */
@@ -29,6 +34,10 @@ function terseItem(item, folds, joins = true) {
     return []; // A heading's anchor, or a skip link.
   }
   item.states = item.states.replace(/ \[level=\d+\]| \[hint="text [^"]*"\]/, '');
+  if (item.states.includes('[hint=') && !FIELD_ROLES.has(item.role) && !CHECKABLE_ROLES.has(item.role)) shortenHint(item);
+  // These go without saying. A change needs them, to tell that a list has closed.
+  if (folds && item.role === 'combobox') item.states = item.states.replace(' [collapsed]', '');
+  if (folds && item.role === 'menuitem' && item.source.closest('[role=menu], [role=menubar]')?.role === 'menubar') item.states = item.states.replace(' [haspopup]', '');
   item.ref = TERSE_REF_ROLES.has(item.role) || (item.ref && (item.control || (item.figure && item.role !== 'img')));
   if (item.role === 'row') return terseRow(item, folds);
   if (item.role === 'combobox' && tagOf(item.source) === 'select') return [inlineOptions(item, folds)];
@@ -37,15 +46,23 @@ function terseItem(item, folds, joins = true) {
   if (guessed && !item.pointer && !item.states && plain && item.name && /^(generic|time)$/.test(item.role) &&
     (tagOf(item.source).includes('time') || getComputedStyle(item.source).display === 'inline')) {
     // Words with a tooltip are words.
-    return [Object.assign(item.children[0], { inline: true })];
+    return [inSentenceOf(item.children[0], item.source)];
   }
   if (guessed && item.control && !item.name && !item.children.length && !(item.source instanceof SVGElement) && TRIM_HINT.test(item.states)) return [];
+  if (isBackground(item)) return [];
   if (guessed && item.control && item.name.length > MAX_HINT && item.name === collapseSpaces(attr(item.source, 'title') ?? '') && item.children.length) {
     item.ownName ??= item.name;
     item.name = ''; // A long tooltip says less than what is drawn.
   }
   if (item.control && item.name) item.children = item.children.filter((child) => addsTo(item.name, child));
-  const children = (item.children = tersely(item.children, folds, joins || WHOLE_ROLES.has(item.role) || (item.control && !item.states.includes('[scroll='))));
+  item.children = tersely(item.children, folds, joins || WHOLE_ROLES.has(item.role) || (item.control && !item.states.includes('[scroll=')));
+  if (folds && item.states.includes('[scroll=')) item.children = foldSidePane(item);
+  if (item.role === 'heading' && item.name) trimHeading(item);
+  const { children } = item;
+  if (guessed && item.control && isAllOneControl(item)) {
+    if (!children[0].states.includes(item.states)) children[0].states += item.states;
+    return children;
+  }
   if (item.control && !(guessed && onlyHolds(item))) return [guessed ? asOneControl(item) : item];
   if (item.control) Object.assign(item, { ref: false, control: false, states: item.states.replace(/ \[(box|scroll)=.*?\]/, '') });
 
@@ -63,6 +80,50 @@ function terseItem(item, folds, joins = true) {
   const wraps = FRAMING_ROLES.has(item.role) || (!item.states.replace(' [active]', '') && (WRAPPER_ROLES.has(item.role) ? !groups
     : item.role === 'listitem' && !item.name && !children.some((child) => child.control)));
   return wraps && !item.ref ? children : [item];
+}
+
+/** Leaves out of a hint the class that only styles an icon's button, and the prefix that the page gives all its classes. @param {Item} item */
+function shortenHint(item) {
+  const around = [];
+  for (let up = parentOf(item.source); around.length < 12 && up && typeOf(up) === ELEMENT; up = parentOf(up)) around.push(` ${attr(up, 'class') ?? ''}`);
+  const bare = (/** @type {string} */ clue) => {
+    const parts = clue.split('-');
+    for (let count = parts.length - 2; count > 0 && !ICON_CLASS.test(clue); count--) {
+      const prefix = parts.slice(0, count).join('-');
+      if (!OWN_ACTION.test(prefix) && around.some((classes) => classes.includes(` ${prefix}-`))) return parts.slice(count).join('-');
+    }
+    return clue;
+  };
+  item.states = item.states.replace(/ \[hint="([\w -]+)"\]/, (_, /** @type {string} */ hint) => {
+    const clues = hint.split(' ').map((clue) => [clue, bare(clue)]);
+    const styles = (/** @type {string[]} */ [clue, short]) => item.source.classList.contains(clue) && short.split('-').every((word) => STYLE_CLASS.test(word));
+    const telling = clues.some(([clue]) => ICON_CLASS.test(clue)) ? clues.filter((each) => !styles(each)) : clues;
+    return ` [hint="${telling.map(([, short]) => short).join(' ')}"]`;
+  });
+}
+
+/** Whether a wordless shape fills its drawing, whose ref then does as well. @param {Item} item */
+function isBackground({ source, name, children }) {
+  if (name || children.length || tagOf(source) !== 'rect' || !source.ownerSVGElement) return false;
+  const [own, whole] = [rectOf(source), rectOf(source.ownerSVGElement)];
+  return isClickedWhole(source.ownerSVGElement) && own.width >= whole.width && own.height >= whole.height;
+}
+
+/** Whether one control fills an entry of a list. @param {Item} item */
+function isAllOneControl({ role, name, source, states, children }) {
+  const [only] = children;
+  if (role !== 'listitem' || name || children.length !== 1 || !CONTROL_ROLES.has(only.role) || states.includes('[scroll=')) return false;
+  const [outer, inner] = [rectOf(source), rectOf(only.source)];
+  return inner.width * inner.height >= outer.width * outer.height * 0.6;
+}
+
+/** A heading loses its anchor, and its name does not repeat the controls at its end, which have lines. @param {Item} heading */
+function trimHeading(heading) {
+  heading.children = heading.children.filter((part) => part.role !== 'link' || part.name || part.children.length || !/^#./.test(attr(part.source, 'href') ?? ''));
+  if (heading.name.length <= SHORT_HEADING || heading.control) return;
+  for (const part of heading.children.toReversed()) {
+    if (part.name && heading.name.endsWith(' ' + part.name)) heading.name = heading.name.slice(0, -part.name.length - 1);
+  }
 }
 
 /** Whether a part of a named control says something that the name does not. @param {string} name @param {Item} part */
@@ -143,7 +204,7 @@ function inlineOptions(select, folds) {
   return select;
 }
 
-/** Drops a picture beside the words that it repeats, and a link beside another that says more and leads to the same place. @param {Item[]} items */
+/** Drops an icon before its label, a picture beside the words that it repeats, and a link beside another that says more and leads to the same place. @param {Item[]} items */
 function withoutRepeats(items) {
   const repeats = (/** @type {Item} */ item, /** @type {Item | undefined} */ other, /** @type {boolean} */ earlier) => {
     if (!other || item.children.length || item.states.includes('[active]')) return false;
@@ -151,7 +212,17 @@ function withoutRepeats(items) {
     if (item.role !== 'link' || other.role !== 'link' || item.source.href !== other.source.href || /^(#|javascript:|$)/.test(attr(item.source, 'href') ?? '')) return false;
     return item.name === other.name ? earlier : !item.name;
   };
-  return items.filter((item, i) => !repeats(item, items[i - 1], true) && !repeats(item, items[i + 1], false));
+  return items.filter((item, i) => !repeats(item, items[i - 1], true) && !repeats(item, items[i + 1], false) && !decorates(item, items[i + 1]));
+}
+
+/** Whether item is an icon that leads the next line's words, with no sign that it does anything itself. @param {Item} item @param {Item | undefined} next */
+function decorates({ implied, role, name, children, source, states }, next) {
+  if (!implied || role !== 'generic' || name || children.length || !(next?.name || next?.text) || source instanceof SVGElement) return false;
+  if (OWN_ACTION.test(states) || /angle|\[class=/.test(states)) return false;
+  if (source.closest('label')?.control === next.source) return true;
+  const [icon, label] = [rectOf(source), rectOf(holderOf(next.source))];
+  return icon.width <= MAX_ICON_WIDTH && icon.top < label.bottom && label.top < icon.bottom && label.left - icon.right < MAX_ICON_WIDTH && icon.left < label.right &&
+    contains(parentOf(parentOf(source)), next.source);
 }
 
 /** @param {Item[]} items */
@@ -161,11 +232,17 @@ function joinTexts(items) {
   for (const item of items) {
     const last = joined.at(-1);
     if (joins(last) && joins(item) && last.states === item.states && last.text.length + item.text.length <= MAX_JOINED_TEXT) {
-      last.text += (last.inline || item.inline ? ' ' : ' · ') + item.text;
-      last.inline = item.inline;
+      last.text += (last.joinsNext && /^[.,;:!?)]/.test(item.text) ? '' : last.joinsNext || item.joinsLast ? ' ' : ' · ') + item.text;
+      last.joinsNext = item.joinsNext;
     } else joined.push(item);
   }
   return joined;
+}
+
+/** @param {Item[]} shapes */
+function areSwatches(shapes) {
+  const size = (/** @type {Item} */ { source }) => `${Math.round(rectOf(source).width)} ${Math.round(rectOf(source).top)} ${Math.round(rectOf(source).bottom)}`;
+  return shapes.every((shape) => !shape.pointer && size(shape) === size(shapes[0]));
 }
 
 /** Folds the wordless shapes of a chart or a heat map. @param {Item[]} items */
@@ -174,7 +251,8 @@ function foldShapes(items) {
   /** @type {Item[]} */ const kept = [];
   for (let i = 0, end; i < items.length; i = end) {
     for (end = i + 1; isShape(items[i]) && isShape(items[end]); ) end++;
-    if (end - i <= MAX_LIKE_SHAPES) kept.push(...items.slice(i, end));
+    const shapes = items.slice(i, end);
+    if (shapes.length <= MAX_SWATCHES || (shapes.length <= MAX_LIKE_SHAPES && !areSwatches(shapes))) kept.push(...shapes);
     else {
       // Only an ancestor's handler makes them controls, so the snapshot that unfolds them starts there.
       const around = closest(items[i].source, (up) => contains(up, items[end - 1].source));

@@ -134,4 +134,4 @@ function trackParts(age) {
   return { patches, dead: takeDeadIds(), ...trackedState(age) };
 }
 
-const trackCalls = { trackAll, trackParts, countElements: () => document.getElementsByTagName('*').length };
+const trackCalls = { trackAll, trackParts, mainIsEmpty, countElements: () => document.getElementsByTagName('*').length };
