@@ -26,11 +26,12 @@ const (
 func (b *Browser) Authorities() (encoded []string, err error) {
 	sum := 0
 	for i, path := range b.CertificateAuthorities {
-		certificates, err := readCertificates(path)
+		certificates, err := readAuthorities(path)
 		if err != nil {
 			return nil, fmt.Errorf("browser.certificateAuthorities[%d]: %s %w", i, path, err)
 		}
-		for _, der := range certificates {
+		for _, certificate := range certificates {
+			der := certificate.Raw
 			if text := base64.StdEncoding.EncodeToString(der); !slices.Contains(encoded, text) {
 				encoded, sum = append(encoded, text), sum+len(der)
 			}
@@ -43,8 +44,18 @@ func (b *Browser) Authorities() (encoded []string, err error) {
 	return encoded, nil
 }
 
+// readAuthorities leaves out a server's own certificate: given one, Chromium takes that server's for malformed.
+func readAuthorities(path string) ([]*x509.Certificate, error) {
+	certificates, err := readCertificates(path)
+	certificates = slices.DeleteFunc(certificates, func(c *x509.Certificate) bool { return c.BasicConstraintsValid && !c.IsCA })
+	if err == nil && len(certificates) == 0 {
+		err = errors.New("holds a server's certificate, and no authority's; name the one that signed it. If it is self-signed, make another with mkcert")
+	}
+	return certificates, err
+}
+
 // readCertificates takes PEM or DER. A key in the same file is left there.
-func readCertificates(path string) (certificates [][]byte, err error) {
+func readCertificates(path string) (certificates []*x509.Certificate, err error) {
 	content, err := readFile(path)
 	switch {
 	case err != nil:
@@ -56,8 +67,8 @@ func readCertificates(path string) (certificates [][]byte, err error) {
 	case content == nil:
 		return nil, errors.New("does not exist; name a file of certificates, such as the rootCA.pem in `mkcert -CAROOT`")
 	}
-	if _, err := x509.ParseCertificate(content); err == nil {
-		return [][]byte{content}, nil
+	if certificate, err := x509.ParseCertificate(content); err == nil {
+		return []*x509.Certificate{certificate}, nil
 	}
 	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
 		return nil, fmt.Errorf("is not text: %w", err)
@@ -66,10 +77,11 @@ func readCertificates(path string) (certificates [][]byte, err error) {
 		if block.Type != "CERTIFICATE" {
 			continue
 		}
-		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
 			return nil, fmt.Errorf("has a certificate, number %d, that cannot be read (%w); remove it", len(certificates)+1, err)
 		}
-		certificates = append(certificates, block.Bytes)
+		certificates = append(certificates, certificate)
 	}
 	if bytes.Count(content, []byte("-----BEGIN CERTIFICATE-----")) > len(certificates) { // pem.Decode passes over those.
 		return nil, errors.New("has a certificate that is cut short or damaged; copy it again")

@@ -1,6 +1,8 @@
 package config_test
 
 import (
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
 	"net/http/httptest"
@@ -21,11 +23,19 @@ func TestAuthoritiesAreReadAsPeopleSaveThem(t *testing.T) {
 	der := server.Certificate().Raw
 	clean := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("canary")}))
+	template := &x509.Certificate{BasicConstraintsValid: true}
+	own, err := x509.CreateCertificate(rand.Reader, template, template, server.Certificate().PublicKey, server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	leaf := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own}))
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, c := range map[string]struct{ content, problem string }{
 		"PEM": {content: clean}, "DER": {content: string(der)}, "UTF-16": {content: wide},
 		"BOM and CRLF":        {content: "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n")},
 		"twice, with its key": {content: "# Ours\n" + key + clean + clean},
+		"a whole chain":       {content: leaf + clean},
+		"only a server's":     {leaf, "no authority's"},
 		"only a key":          {key, "and not its key"},
 		"empty":               {"", "holds no certificate"},
 		"cut short":           {clean + clean[:200], "cut short"},
