@@ -3,7 +3,6 @@
 package images_test
 
 import (
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -46,8 +45,10 @@ func servesMCPWithNPX(t *testing.T, dist string) {
 	launcher, binaries := npmFiles(t, dist)
 	docker := newShell(t)
 	u, site := newUserOf(docker, docker.newTag("test/npx"))
-	server := exec.Command("npx", "--offline", "--yes", "--package", launcher, "--package", binaries, "sandbox-browser", "mcp", "--target", "sandbox")
-	server.Dir, server.Env = u.Home, append(u.Env[:len(u.Env):len(u.Env)], pathWith(t, "node", "sh"))
+	// Every command of this user goes through npx in place of the checkout's build, also those that clean up.
+	u.Prefix = []string{"sh", "-c", `first=$0 second=$1; shift 2; exec npx --offline --yes --package "$first" --package "$second" sandbox-browser "$@"`, launcher, binaries}
+	u.Env = append(u.Env, pathWith(t, "node", "npx", "sh"))
+	server := u.Command(t.Context(), "mcp", "--target", "sandbox")
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: server}, nil)
 	if err != nil {
 		t.Fatal(err)
