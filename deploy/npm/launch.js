@@ -2,7 +2,7 @@
 const { spawn } = require("node:child_process");
 const { constants } = require("node:os");
 const { isatty } = require("node:tty");
-const { name, version, optionalDependencies } = require("./package.json");
+const { name, version, peerDependencies } = require("./package.json");
 
 function fail(message) {
   console.error(`${name}: ${message}`);
@@ -12,8 +12,8 @@ function fail(message) {
 // Returns the path of a command in this system's binary package.
 function locate(command) {
   const binaries = `${name}-${process.platform}-${process.arch}`;
-  if (!(binaries in optionalDependencies)) {
-    const systems = Object.keys(optionalDependencies).map((other) => other.slice(name.length + 1));
+  if (!(binaries in peerDependencies)) {
+    const systems = Object.keys(peerDependencies).map((other) => other.slice(name.length + 1));
     fail(`this release has no build for ${process.platform}-${process.arch}, only for ${systems.join(", ")}; build it with Go`);
   }
   try {

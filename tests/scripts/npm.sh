@@ -6,7 +6,7 @@ npm_version=${version#v}
 npm_version=${npm_version%%+*}
 number='(0|[1-9][0-9]*)' word='([0-9]*[A-Za-z-][0-9A-Za-z-]*|0|[1-9][0-9]*)'
 [[ $npm_version =~ ^$number\.$number\.$number(-$word(\.$word)*)?$ ]] || npm_version=0.0.0-g${version//[._+]/-}
-npm_binaries=
+npm_binaries= npm_optional=
 
 # pack_npm NAME FIELDS FILE... packs the files with a package.json that also has those fields.
 pack_npm() {
@@ -34,12 +34,15 @@ pack_npm_binaries() {
     "\"description\": \"The binaries of sandbox-browser for $os-$cpu\", \"os\": [\"$os\"], \"cpu\": [\"$cpu\"], \"preferUnplugged\": true" \
     "$bin" "$1/THIRD-PARTY-LICENSES"
   npm_binaries+="${npm_binaries:+, }\"sandbox-browser-$os-$cpu\": \"$npm_version\""
+  npm_optional+="${npm_optional:+, }\"sandbox-browser-$os-$cpu\": {\"optional\": true}"
 }
 
-# pack_npm_launcher comes last, because it lists the others.
+# pack_npm_launcher comes last, because it lists the others. They are optional peers, which npm never installs by itself:
+# we hold none of these names in its registry, so anyone could.
 pack_npm_launcher() {
   pack_npm sandbox-browser "\"description\": \"A real Chromium for AI agents\",
   \"engines\": {\"node\": \">=18\"},
   \"bin\": {\"sandbox-browser\": \"sandbox-browser.js\", \"sandbox-browser-setup\": \"sandbox-browser-setup.js\"},
-  \"optionalDependencies\": {$npm_binaries}" deploy/npm/*.js ./*.md docs
+  \"peerDependencies\": {$npm_binaries},
+  \"peerDependenciesMeta\": {$npm_optional}" deploy/npm/*.js ./*.md docs
 }
