@@ -126,6 +126,8 @@ type Kubernetes struct {
 	NodeSelector     map[string]string `key:"nodeSelector"`
 	Tolerations      []Toleration      `key:"tolerations"`
 	ImagePullSecrets []string          `key:"imagePullSecrets"`
+	// Annotations go on each Pod, for an autoscaler or a service mesh. Unset, they are no part of a sandbox's hash.
+	Annotations map[string]string `key:"annotations" json:",omitempty"`
 	// SeccompProfile is the profile's path under the kubelet's seccomp directory,
 	// or "RuntimeDefault" for whichever filter the node's runtime has.
 	SeccompProfile string `key:"seccompProfile"`

@@ -121,9 +121,12 @@ type Container struct {
 	Exit *Exit
 }
 
+// NoExitCode is the code of a container that never ran, or whose end the engine has not seen.
+const NoExitCode = -1
+
 // Exit says why a container ended.
 type Exit struct {
-	// Code is the exit status, or 128 plus the signal.
+	// Code is the exit status, 128 plus the signal, or NoExitCode.
 	Code int
 	// OutOfMemory reports that the kernel killed one of its processes at the memory limit.
 	OutOfMemory bool

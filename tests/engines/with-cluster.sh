@@ -10,7 +10,7 @@ enter_machine k8s.io "$@"
 
 node=10.200.0.1 api_service=10.96.0.1 pause=sandbox-browser.test/pause:1
 export SANDBOX_BROWSER_TEST_NODE=$node KUBECONFIG=$machine/admin.kubeconfig SANDBOX_BROWSER_TEST_KUBECONFIG=$machine/controller.kubeconfig
-export KUBECACHEDIR=$machine/kubectl-cache
+export SANDBOX_BROWSER_TEST_CNI=$machine/cni/pods.conflist KUBECACHEDIR=$machine/kubectl-cache
 
 prepare_node() {
   # With no kube-proxy, the node itself has the address at which Pods look for the API server.
@@ -27,7 +27,7 @@ prepare_node() {
     mount --bind "$file" "/proc/sys/${setting%=*}"
   done
   mkdir "$machine/cni"
-  cat >"$machine/cni/pods.conflist" <<END
+  cat >"$SANDBOX_BROWSER_TEST_CNI" <<END
 {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "pods0", "isDefaultGateway": true,
   "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}]}
 END

@@ -104,6 +104,9 @@ func (c *cluster) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 	} else {
 		add("seccomp", engine.Warn, "only a start can show whether the nodes have the seccomp profile "+name, "run doctor --deep; to install it: kubectl apply -k deploy/kubernetes/seccomp")
 	}
+	if class := c.podSettings(spec).RuntimeClass; class != "" && !c.inCluster {
+		add("route", engine.Warn, noForwarding+", and sandboxes get the runtime class "+class, noForwardingFix)
+	}
 	if spec.Limits.Pids > 0 || len(spec.Limits.Ulimits) > 0 {
 		add("limits", engine.Warn, "a Pod has no limit on processes and no ulimits of its own", "set podPidsLimit in the kubelets' configuration")
 	}

@@ -62,6 +62,9 @@ func (c *cluster) podSettings(spec engine.Spec) config.Kubernetes {
 	if podConfig.NodeSelector == nil {
 		podConfig.NodeSelector = c.settings.NodeSelector
 	}
+	if podConfig.Annotations == nil {
+		podConfig.Annotations = c.settings.Annotations
+	}
 	if podConfig.Tolerations == nil {
 		podConfig.Tolerations = c.settings.Tolerations
 	}

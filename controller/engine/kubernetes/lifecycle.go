@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,12 @@ const (
 	stepTimeout = time.Minute
 	// claimHeadStart is how long before its Pod a new claim may have been made.
 	claimHeadStart = 3 * time.Second
+	// nodeSlack is how long after a Pod's grace its node may take to confirm that it has ended.
+	nodeSlack = 10 * time.Second
 )
+
+// atOnce is the grace of a deletion that does not wait for the node.
+var atOnce = new(int64(0))
 
 func (c *cluster) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
 	wanted, err := c.pod(spec)
@@ -55,13 +61,12 @@ func (c *cluster) Create(ctx context.Context, spec engine.Spec) (engine.Containe
 			return describe(pod), nil
 		}
 	}
-	var grace *int64
-	if cannotStart(pod) != nil {
-		grace = new(int64(0))
-	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
-	return engine.Container{}, errors.Join(err, c.delete(cleanup, pods, pod.Name, pod.UID, grace))
+	if cannotStart(pod) != nil || holdUp(pod) != nil {
+		return engine.Container{}, errors.Join(err, c.delete(cleanup, pods, pod.Name, pod.UID, atOnce))
+	}
+	return engine.Container{}, errors.Join(err, c.Remove(cleanup, describe(pod)))
 }
 
 // secretOf is owned by its Pod, so the cluster removes it however the Pod ends.
@@ -81,23 +86,32 @@ func (c *cluster) awaitStart(ctx context.Context, pod *corev1.Pod, claim *corev1
 	if claim != nil && claim.Status.Phase != corev1.ClaimBound {
 		subjects = append(subjects, claim.UID)
 	}
-	began := pod.CreationTimestamp.Add(-claimHeadStart)
+	created := pod.CreationTimestamp.Time
 	var lastWarning atomic.Pointer[corev1.Event]
 	for _, uid := range subjects {
 		watchers.Go(func() {
 			defer contain.Panic()
 			c.watchWarnings(ctx, uid, func(event *corev1.Event) {
 				lastWarning.Store(event)
-				// A claim outlives Pods, and so do the events of a fault that has since been mended.
-				if err := fatalWarning(event); err != nil && !event.LastTimestamp.Time.Before(began) {
+				if err := fatalWarning(event, created); err != nil {
 					fail(err)
 				}
 			})
 		})
 	}
-	seen, err := c.awaitPod(ctx, pod.Name, pod.UID, func(pod *corev1.Pod) bool { return describe(pod).State != engine.Starting })
-	if seen != nil {
-		pod = seen
+	await := func(ctx context.Context) error {
+		seen, err := c.awaitPod(ctx, pod.Name, pod.UID, func(pod *corev1.Pod) bool { return describe(pod).State != engine.Starting })
+		pod = cmp.Or(seen, pod)
+		return err
+	}
+	patient, cancel := context.WithTimeout(ctx, retryPatience)
+	defer cancel()
+	err := await(patient)
+	if err != nil && patient.Err() != nil && ctx.Err() == nil {
+		if err := holdUp(pod); err != nil {
+			return pod, fmt.Errorf("the Pod %s has not started in %s: %w", pod.Name, retryPatience, err)
+		}
+		err = await(ctx)
 	}
 	switch cause := context.Cause(ctx); {
 	case err == nil:
@@ -108,7 +122,9 @@ func (c *cluster) awaitStart(ctx context.Context, pod *corev1.Pod, claim *corev1
 		return pod, cause
 	}
 	progress := "a node may still be pulling its image"
-	if event := lastWarning.Load(); event != nil {
+	if err := holdUp(pod); err != nil {
+		progress = err.Error()
+	} else if event := lastWarning.Load(); event != nil {
 		progress = "the cluster last said: " + event.Message
 	}
 	return pod, fmt.Errorf("the Pod %s had not started (%s): %w", pod.Name, progress, ctx.Err())
@@ -131,10 +147,7 @@ func (c *cluster) awaitPod(ctx context.Context, name string, uid types.UID, want
 
 func (c *cluster) Wait(ctx context.Context, container engine.Container, state engine.State) (engine.Container, error) {
 	await := func(ctx context.Context) (*corev1.Pod, error) {
-		return c.awaitPod(ctx, container.Name, types.UID(container.ID), func(pod *corev1.Pod) bool {
-			now := describe(pod).State
-			return exitOf(pod) != nil || now >= state && now != engine.Exited
-		})
+		return c.awaitPod(ctx, container.Name, types.UID(container.ID), func(pod *corev1.Pod) bool { return describe(pod).State >= state })
 	}
 	// No change of the Pod marks the moment at which its Secret is overdue, so look again then.
 	early, cancel := context.WithTimeout(ctx, secretTimeout+time.Second)
@@ -170,6 +183,14 @@ func (c *cluster) List(ctx context.Context, wanted map[string]string) ([]engine.
 	return containers, err
 }
 
+// Remove forces the deletion if the node does not confirm it. The Pod of a dead node would keep its name for good. If
+// that node returns, it kills what is left.
 func (c *cluster) Remove(ctx context.Context, container engine.Container) error {
-	return c.delete(ctx, pods, container.Name, types.UID(container.ID), nil)
+	graceful, cancel := context.WithTimeout(ctx, engine.StopGrace+nodeSlack)
+	defer cancel()
+	err := c.delete(graceful, pods, container.Name, types.UID(container.ID), nil)
+	if err != nil && graceful.Err() != nil && ctx.Err() == nil {
+		return c.delete(ctx, pods, container.Name, types.UID(container.ID), atOnce)
+	}
+	return err
 }

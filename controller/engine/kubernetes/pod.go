@@ -92,7 +92,10 @@ func (c *cluster) pod(spec engine.Spec) (*corev1.Pod, error) {
 	}
 	pod.Containers = []corev1.Container{container}
 	applyPlacement(&pod, podConfig)
-	return &corev1.Pod{ObjectMeta: objectMeta(spec.Name, spec.Labels, spec.Annotations), Spec: pod}, nil
+	annotations := map[string]string{}
+	maps.Copy(annotations, podConfig.Annotations)
+	maps.Copy(annotations, spec.Annotations)
+	return &corev1.Pod{ObjectMeta: objectMeta(spec.Name, spec.Labels, annotations), Spec: pod}, nil
 }
 
 // applyPlacement applies the operator's choice of nodes and runtime.

@@ -40,6 +40,12 @@ func TestASandboxsOwnKeysWinOverTheEngines(t *testing.T) {
 	equal(t, "claim", *claim.StorageClassName+" "+claim.Resources.Requests.Storage().String(), "fast 5Gi")
 }
 
+func TestTheOperatorsAnnotationsJoinOurs(t *testing.T) {
+	const evictable = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	pod := podFor(t, config.Kubernetes{Annotations: map[string]string{evictable: "true", "ours": "theirs"}}, engine.Spec{Annotations: map[string]string{"ours": "kept"}})
+	equal(t, "annotations", pod.Annotations, map[string]string{evictable: "true", "ours": "kept"})
+}
+
 func TestEveryPodNamesItsFilter(t *testing.T) {
 	local := func(path string) corev1.SeccompProfile {
 		return corev1.SeccompProfile{Type: corev1.SeccompProfileTypeLocalhost, LocalhostProfile: &path}

@@ -91,7 +91,7 @@ func (c *cluster) watchWarnings(ctx context.Context, uid types.UID, warn func(*c
 	// Without events, a wait still ends by the Pod's status or by its deadline.
 	_ = watchUntil(ctx, c, events, "fieldSelector", "involvedObject.uid="+string(uid), func(found []*corev1.Event) bool {
 		for _, event := range found {
-			if event.Type == corev1.EventTypeWarning || fatalWarning(event) != nil {
+			if event.Type == corev1.EventTypeWarning || event.Reason == failedBinding {
 				warn(event)
 			}
 		}

@@ -54,6 +54,8 @@ func lossOf(exit *engine.Exit) *loss {
 	case exit.OutOfMemory:
 		// The engine also remembers a tab that was killed long before.
 		why = fmt.Sprintf("exited with status %d, some time after it %s", exit.Code, outOfMemory)
+	case exit.Code == engine.NoExitCode:
+		why = "was lost"
 	case exit.Code == killed:
 		why = "was killed"
 	default:
