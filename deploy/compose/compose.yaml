@@ -22,7 +22,8 @@ services:
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
+    # Under SELinux, a labelled container may not use the socket. Sandboxes keep their labels.
+    security_opt: ["no-new-privileges:true", "label=disable"]
     restart: unless-stopped
     stop_grace_period: 30s
 

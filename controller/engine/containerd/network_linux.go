@@ -156,7 +156,7 @@ func (d *daemon) ensureFirewall(ctx context.Context, n network) error {
 			return fmt.Errorf("the sandboxes' network needs iptables, and root: %w: %s", err, output)
 		}
 	}
-	return nil
+	return admitToFirewalld(ctx, n.bridge)
 }
 
 func (d *daemon) Dial(ctx context.Context, c engine.Container, port int) (net.Conn, error) {

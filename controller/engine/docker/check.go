@@ -17,6 +17,15 @@ import (
 // privateLoopbackSince is the first Docker that keeps neighbours from ports on 127.0.0.1, also after firewalld reloads.
 const privateLoopbackSince = "28.3.3"
 
+// oldestDocker is the first to pass on a seccomp rule's error number. Without that, glibc can start no thread.
+const oldestDocker = "20.10.10"
+
+// isDockerBefore passes over a packager's suffix, as in 20.10.24+dfsg1, which would make its number count as 0.
+func (d *daemon) isDockerBefore(info system.Info, version string) bool {
+	own, _, _ := strings.Cut(strings.NewReplacer("-", "+", "~", "+").Replace(info.ServerVersion), "+")
+	return !d.podman && versions.LessThan(own, version)
+}
+
 func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 	result, err := d.Info(ctx, client.InfoOptions{})
 	if err != nil {
@@ -27,9 +36,12 @@ func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 	if info.OSType != "linux" {
 		running.Status, running.Fix = engine.Fail, "Switch Docker to Linux containers."
 		running.Summary += " runs " + info.OSType + " containers"
+	} else if d.isDockerBefore(info, oldestDocker) {
+		running.Status, running.Fix = engine.Warn, "Upgrade Docker to "+oldestDocker+" or later."
+		running.Summary += " drops a part of our seccomp filter, unless its packager has mended that, and Chromium then ends as it starts"
 	}
 	checks := []engine.Check{running, checkHardening(info, spec), d.checkNetwork(ctx, spec.Network)}
-	old := !d.podman && versions.LessThan(info.ServerVersion, privateLoopbackSince)
+	old := d.isDockerBefore(info, privateLoopbackSince)
 	if networks, _ := d.networksNamed(ctx, spec.Network); old && len(networks) > 0 && !hasBridgeOf(networks[0]) {
 		checks = append(checks, engine.Check{ID: "ports", Status: engine.Warn,
 			Summary: "machines on this one's network segment may reach ports that Docker " + info.ServerVersion + " publishes on loopback, so only a sandbox's tokens guard them",

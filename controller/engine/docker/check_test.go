@@ -24,6 +24,8 @@ func TestChecksTellWhenNeighboursCouldReachThePorts(t *testing.T) {
 	}{
 		{"28.5.2", "bridge", nil},
 		{"20.10.24+dfsg1", "bridge", []string{"ports warn"}},
+		{"20.10.9", "bridge", []string{"engine warn", "ports warn"}},
+		{"28.3.3-ce", "bridge", nil},
 		{"5.8.2", "bridge", nil},
 		{"28.3.2", "bridge", []string{"ports warn"}},
 		{"29.0.0", "macvlan", []string{"network fail"}},

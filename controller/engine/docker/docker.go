@@ -1,4 +1,4 @@
-// Package docker runs sandboxes on a Docker engine of version 20.10 or later, or on Podman through the same API.
+// Package docker runs sandboxes on a Docker engine of version 20.10.10 or later, or on Podman through the same API.
 //
 // A sandbox's ports are published on the host's loopback only. A controller that itself runs in a container of that
 // engine cannot reach those, so it joins the sandbox's network and dials the container's own address.
@@ -85,7 +85,8 @@ func (d *daemon) explain(doing string, err error) error {
 	case err == nil:
 		return nil
 	case client.IsErrConnectionFailed(err) && strings.Contains(err.Error(), "permission denied"): // The client drops the cause.
-		return fmt.Errorf("%w: this user may not use Docker at %s. Add the user to the group that owns that socket, usually with `sudo usermod -aG docker $USER`, and log in again",
+		return fmt.Errorf("%w: this user may not use Docker at %s. Add the user to the group that owns that socket, usually with `sudo usermod -aG docker $USER`, and log in again. "+
+			"A container under SELinux also needs the security option label=disable",
 			engine.ErrUnavailable, d.endpoint)
 	case client.IsErrConnectionFailed(err):
 		return fmt.Errorf("%w: %s does not answer at %s. Install and start Docker, or set DOCKER_HOST to an engine that is running. %s",

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/installed"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/keeper"
 	"github.com/sandboxbrowser/sandbox-browser/internal/chromium"
 	"github.com/sandboxbrowser/sandbox-browser/internal/stored"
@@ -73,7 +74,7 @@ func (m *managed) launch(ctx context.Context, p profile, headless *bool) (_ reco
 		return record{}, err
 	}
 	if r, err = m.awaitReady(ctx, p, r, c); err != nil {
-		failure := explainFailure(p, pl, err, c)
+		failure := explainFailure(m.machine, p, pl, err, c)
 		m.egress.pause()
 		_, _ = chromium.ClearStaleLock(pl.userDataDir)
 		_ = os.Remove(p.recordPath()) // a record of a process that is gone does no harm
@@ -217,7 +218,7 @@ func (m *managed) verify(ctx context.Context, r record, c *child) error {
 }
 
 // explainFailure ends the child, and finds the fix in its stderr.
-func explainFailure(p profile, pl plan, cause error, c *child) *action.Error {
+func explainFailure(machine installed.Machine, p profile, pl plan, cause error, c *child) *action.Error {
 	if ended := c.abandon(); ended != "" && !errors.Is(cause, keeper.ErrFailed) {
 		cause = fmt.Errorf("it ended at once (%s)", ended)
 	}
@@ -236,7 +237,7 @@ func explainFailure(p profile, pl plan, cause error, c *child) *action.Error {
 	case mentions("Missing X server", "Failed to connect to Wayland", "platform failed to initialize"):
 		code, fix = action.NoDisplay, "the display does not answer; "+displayFix(p)
 	case mentions("No usable sandbox", "SUID sandbox", "Failed to move to new namespace", "without --no-sandbox"):
-		fix = "Chromium's own sandbox cannot start here. Allow unprivileged user namespaces, install the distribution's chromium-sandbox package, or give up that protection with browser.noSandbox: true"
+		fix = sandboxFix(machine, pl.browser.Path)
 	case mentions("Permission denied", "permission denied") && pl.browser.WritableDir != "":
 		fix = "this is a snap or Flatpak, which could not use " + pl.userDataDir + "; install a native build, and name it in browser.executablePath"
 	case mentions("Permission denied", "permission denied"):
@@ -250,4 +251,13 @@ func explainFailure(p profile, pl plan, cause error, c *child) *action.Error {
 	failure := action.Errorf(code, "%s did not start for profile %q: %v. Fix: %s%s", pl.browser.Path, p.name, cause, fix, stderrTail)
 	failure.Retryable = errors.Is(cause, errLaunchTimeout)
 	return failure
+}
+
+func sandboxFix(machine installed.Machine, path string) string {
+	const lastResort = ", or give up that protection with browser.noSandbox: true"
+	if machine.AppArmorRestrictsNamespaces() {
+		return "AppArmor keeps this browser from the user namespaces that its own sandbox needs. Install Google Chrome or the chromium snap, " +
+			"which have an AppArmor profile; give " + path + " one with the rule `userns,`, as /etc/apparmor.d/chrome has" + lastResort
+	}
+	return "Chromium's own sandbox cannot start here. Allow unprivileged user namespaces, install the distribution's chromium-sandbox package" + lastResort
 }

@@ -63,7 +63,7 @@ func (pl *plan) findBrowser(machine installed.Machine, p profile) {
 	var err error
 	fix := "install one (on Debian: sudo apt install chromium), or set browser.executablePath"
 	if p.ExecutablePath == "" {
-		pl.browser, err = machine.Find()
+		pl.browser, err = machine.Find(pl.noSandbox)
 	} else {
 		pl.browser, err = machine.Named(p.ExecutablePath)
 		key := p.key("executablePath")

@@ -55,9 +55,10 @@ func (m Machine) Named(path string) (Browser, error) {
 
 // Find returns the system's default browser if it is based on Chromium, else the first of Chrome, Brave, Edge,
 // Chromium and Canary. A snap or Flatpak is the last choice, because it cannot read a profile where OpenClaw keeps it.
-func (m Machine) Find() (Browser, error) {
+// Only a download whose sandbox AppArmor would stop comes after those, unless that sandbox is not wanted.
+func (m Machine) Find(noSandbox bool) (Browser, error) {
 	var tried []string
-	var confined []Browser
+	var confined, stopped []Browser
 	for _, place := range m.places() {
 		tried = append(tried, place.label)
 		for _, path := range place.paths {
@@ -65,14 +66,18 @@ func (m Machine) Find() (Browser, error) {
 				continue
 			}
 			found := Browser{Name: place.brand, Path: path, WritableDir: m.confinement(path)}
-			if found.WritableDir == "" {
+			switch {
+			case found.WritableDir != "":
+				confined = append(confined, found)
+			case place.downloaded && !noSandbox && m.AppArmorRestrictsNamespaces():
+				stopped = append(stopped, found)
+			default:
 				return found, nil
 			}
-			confined = append(confined, found)
 		}
 	}
-	if len(confined) > 0 {
-		return confined[0], nil
+	if rest := slices.Concat(confined, stopped); len(rest) > 0 {
+		return rest[0], nil
 	}
 	return Browser{}, errors.New("found no Chrome, Brave, Edge or Chromium. Tried: " + strings.Join(tried, ", "))
 }
@@ -81,6 +86,14 @@ func (m Machine) Find() (Browser, error) {
 type place struct {
 	brand, label string
 	paths        []string
+	// downloaded means that no package, and so no AppArmor profile, came with it.
+	downloaded bool
+}
+
+// AppArmorRestrictsNamespaces reports whether only programs with a profile may make the user namespace that Chromium's
+// sandbox needs, as on Ubuntu 23.10 and later.
+func (m Machine) AppArmorRestrictsNamespaces() bool {
+	return bytes.HasPrefix(head(m.Root+"/proc/sys/kernel/apparmor_restrict_unprivileged_userns"), []byte("1"))
 }
 
 func (m Machine) places() []place {
@@ -88,11 +101,11 @@ func (m Machine) places() []place {
 	for _, b := range m.preferred() {
 		for _, command := range b.commands {
 			if m.isLinux() {
-				places = append(places, place{b.name, command + " on PATH", m.onPath(command)})
+				places = append(places, place{brand: b.name, label: command + " on PATH", paths: m.onPath(command)})
 			}
 		}
 		for _, path := range m.fixedPaths(b) {
-			places = append(places, place{b.name, path, []string{path}})
+			places = append(places, place{brand: b.name, label: path, paths: []string{path}})
 		}
 	}
 	return append(places, m.playwright())
@@ -156,7 +169,7 @@ func (m Machine) playwright() place {
 	dir := cmp.Or(m.Getenv("PLAYWRIGHT_BROWSERS_PATH"), filepath.Join(cache, "ms-playwright"))
 	builds, _ := filepath.Glob(filepath.Join(dir, "chromium-*")) // an odd directory name finds none
 	slices.SortFunc(builds, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) })
-	found := place{brand: "chromium", label: filepath.Join(dir, "chromium-*")}
+	found := place{brand: "chromium", label: filepath.Join(dir, "chromium-*"), downloaded: true}
 	for _, build := range builds {
 		programs, _ := filepath.Glob(filepath.Join(build, program))
 		found.paths = append(found.paths, programs...)

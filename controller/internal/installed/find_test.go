@@ -27,7 +27,7 @@ func install(t *testing.T, m Machine, path, content string) {
 
 func wantFound(t *testing.T, m Machine, path, writable string) {
 	t.Helper()
-	found, err := m.Find()
+	found, err := m.Find(false)
 	if err != nil || found.Path != m.Root+path || strings.TrimPrefix(found.WritableDir, m.Root) != writable {
 		t.Errorf("found %+v, %v; want %s, writing to %q", found, err, path, writable)
 	}
@@ -72,7 +72,7 @@ func TestBrowsersAreFoundInOrderOnEachSystem(t *testing.T) {
 }
 
 func TestAFailureListsThePlacesTried(t *testing.T) {
-	_, err := emptyMachine(t, "linux", "").Find()
+	_, err := emptyMachine(t, "linux", "").Find(false)
 	for _, place := range []string{"google-chrome on PATH", "/opt/brave.com", ".local/share/flatpak/exports/bin", "/snap/bin/chromium", "ms-playwright"} {
 		if err == nil || !strings.Contains(err.Error(), place) {
 			t.Errorf("%q is missing from %v", place, err)
@@ -94,4 +94,21 @@ func TestAConfinedBrowserIsTheLastChoiceAndGetsADirectoryThatItCanWrite(t *testi
 
 	install(t, m, "/bin/google-chrome-canary", "")
 	wantFound(t, m, "/bin/google-chrome-canary", "")
+}
+
+func TestUnderUbuntusAppArmorTheSnapIsPreferredToADownload(t *testing.T) {
+	const download, restriction = "/home/.cache/ms-playwright/chromium-1200/chrome-linux64/chrome", "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+	m := emptyMachine(t, "linux", "")
+	install(t, m, download, "")
+	install(t, m, restriction, "1\n")
+	wantFound(t, m, download, "")
+
+	install(t, m, "/snap/bin/chromium", "")
+	wantFound(t, m, "/snap/bin/chromium", "/home/snap/chromium/common")
+	if found, err := m.Find(true); err != nil || found.Path != m.Root+download {
+		t.Errorf("with no sandbox, found %+v, %v", found, err)
+	}
+
+	install(t, m, restriction, "0\n")
+	wantFound(t, m, download, "")
 }

@@ -31,6 +31,8 @@ spec:
           command: [sh, -ec, 'cd /profile; for f in *.json; do cp "$f" /node/new; mv /node/new "/node/$f"; done']
           securityContext:
             runAsUser: 0
+            # Under SELinux, an ordinary container may not write to the kubelet's folders.
+            seLinuxOptions: {type: spc_t}
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
