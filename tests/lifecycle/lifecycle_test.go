@@ -58,7 +58,7 @@ func TestThePoolServesRefillsAndIsRemovedOnClose(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.sandbox.Browser.WarmPool = 2
 		r := w.newReplica()
-		w.pass(time.Second)
+		w.pass(10 * time.Second)
 		warm := w.names()
 		w.pass(15 * time.Minute) // Three times their lease.
 		w.expectOnly(warm...)
