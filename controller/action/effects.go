@@ -66,6 +66,9 @@ type Effects struct {
 	OpenRequests []string `json:"openRequests,omitempty"`
 	// StillChanging means that the action left the page with work to do shortly.
 	StillChanging bool `json:"stillChanging,omitempty"`
+	// UncaughtErrors and FailedRequests count those that are new since the tab's last result.
+	UncaughtErrors int `json:"uncaughtErrors,omitempty"`
+	FailedRequests int `json:"failedRequests,omitempty"`
 }
 
 func (e Effects) movement() string {
@@ -98,6 +101,12 @@ func (e Effects) describeRest(p *prose) {
 		p.quote("%s", strings.Join(e.OpenRequests, "\n"))
 	} else if e.StillChanging {
 		p.say("The page may still be changing.")
+	}
+	if e.UncaughtErrors > 0 {
+		p.say("%d uncaught error(s): see errors.", e.UncaughtErrors)
+	}
+	if e.FailedRequests > 0 {
+		p.say("%d failed request(s): see requests, with failed.", e.FailedRequests)
 	}
 	if e.TabClosed {
 		p.say("The tab closed.")

@@ -87,6 +87,11 @@ func textLimit(reply Reply) int {
 		asked = r.Text
 	case *ResponseBodyReply:
 		asked = r.Response.Body
+	case *ExchangeReply:
+		sent, got := r.Exchange.Request.Body, r.Exchange.Response.Body
+		if max(utf8.RuneCountInString(sent), utf8.RuneCountInString(got)) > modelPageChars {
+			asked = sent + got
+		}
 	}
 	return modelChars + max(utf8.RuneCountInString(asked)-modelPageChars, 0)
 }

@@ -21,6 +21,8 @@ var pageSpecs = []*Spec{
 	declare[Console](Spec{Name: "console", Help: "Read the console", Tool: "console", HTTP: "GET /console", CLI: "console", Example: "--level error", readOnly: true}),
 	declare[Errors](Spec{Name: "errors", Help: "Read uncaught exceptions", Tool: "errors", HTTP: "GET /errors", CLI: "errors", Example: "--clear"}),
 	declare[Requests](Spec{Name: "requests", Help: "List network requests, blocked ones included", Tool: "requests", HTTP: "GET /requests", CLI: "requests", Example: "--filter api"}),
+	declare[ReadRequest](Spec{Name: "readRequest", Help: "Read one request in full: its headers and both bodies", Tool: "request", HTTP: "GET /requests/{id}", CLI: "request <id>", Example: "r12", readOnly: true}),
+	declare[SaveHAR](Spec{Name: "saveHar", Help: "Save the requests as a HAR file", Tool: "har", HTTP: "POST /har", CLI: "har", Example: "--out app.har", Timeout: waiting, readOnly: true}),
 	declare[ResponseBody](Spec{Name: "responseBody", Help: "Wait for a response and read its body", HTTP: "POST /response/body", CLI: "responsebody <url>", Example: "'**/api/items'", Timeout: waiting, readOnly: true}),
 }
 
@@ -125,6 +127,7 @@ type Errors struct {
 type Requests struct {
 	Returns[*RequestsReply]
 	Filter string `json:"filter,omitempty" max:"8192" help:"Keep URLs that contain this"`
+	Failed bool   `json:"failed,omitempty" help:"Keep those with no answer, or a status from 400"`
 	Limit  int    `json:"limit,omitempty" min:"0" help:"Most entries to return"`
 	Clear  bool   `json:"clear,omitempty" help:"Then empty the log"`
 }
@@ -303,6 +306,9 @@ type ConsoleMessage struct {
 	Text      string         `json:"text"`
 	Timestamp time.Time      `json:"timestamp"`
 	Location  SourceLocation `json:"location"`
+	// Stack is where an error was logged, unless Text has a stack of its own. Source is as in [PageError].
+	Stack  string `json:"stack,omitempty"`
+	Source string `json:"source,omitempty"`
 }
 
 // ConsoleReply lists messages, oldest first.
@@ -312,14 +318,36 @@ type ConsoleReply struct {
 }
 
 func (r *ConsoleReply) describe(p *prose) {
-	quoteEach(p, "message(s)", r.Messages, "timestamp", "location")
+	p.say("%d message(s)", len(r.Messages))
+	for _, m := range r.Messages {
+		var frames string
+		m.Text, frames = cutFrames(m.Text)
+		p.quote("%s", inline(m, "timestamp", "location", "stack", "source"))
+		quoteStack(p, frames+m.Stack, m.Source)
+	}
+}
+
+func cutFrames(stack string) (head, frames string) {
+	if at := strings.Index(stack, "\n    at "); at >= 0 {
+		return stack[:at], stack[at+1:]
+	}
+	return stack, ""
+}
+
+func quoteStack(p *prose, frames, source string) {
+	p.quote("%s", frames)
+	if source != "" {
+		p.quote("    source: %s", source)
+	}
 }
 
 // PageError is an uncaught exception.
 type PageError struct {
-	Message   string    `json:"message"`
-	Name      string    `json:"name"`
-	Stack     string    `json:"stack"`
+	Message string `json:"message"`
+	Name    string `json:"name"`
+	Stack   string `json:"stack"`
+	// Source is the line of code of the first frame that has a source map and is not a dependency's.
+	Source    string    `json:"source,omitempty"`
 	Timestamp time.Time `json:"timestamp"`
 }
 
@@ -329,7 +357,14 @@ type ErrorsReply struct {
 	Errors []PageError `json:"errors"`
 }
 
-func (r *ErrorsReply) describe(p *prose) { quoteEach(p, "error(s)", r.Errors, "timestamp") }
+func (r *ErrorsReply) describe(p *prose) {
+	p.say("%d error(s)", len(r.Errors))
+	for _, thrown := range r.Errors {
+		_, frames := cutFrames(thrown.Stack)
+		p.quote("%s", inline(thrown, "timestamp", "stack", "source"))
+		quoteStack(p, frames, thrown.Source)
+	}
+}
 
 // NetworkRequest is one request that a page made.
 type NetworkRequest struct {
@@ -343,7 +378,16 @@ type NetworkRequest struct {
 	FailureText  string    `json:"failureText,omitempty"`
 	// Blocked gives the policy's reason for a request that it refused.
 	Blocked string `json:"blocked,omitempty"`
+	// Mocked means that a mock answered or failed it, and no server saw it.
+	Mocked bool `json:"mocked,omitempty"`
+	// DurationMs runs to the end of the answer or, until that comes, to its start.
+	DurationMs float64 `json:"durationMs,omitempty"`
+	// Size is that of the answer's body, in bytes.
+	Size int64 `json:"size,omitempty"`
 }
+
+// Failed is true of a request that got no whole answer, or one with a status from 400.
+func (q NetworkRequest) Failed() bool { return q.FailureText != "" || q.Status >= 400 }
 
 // RequestsReply lists requests, oldest first.
 type RequestsReply struct {
@@ -352,7 +396,7 @@ type RequestsReply struct {
 }
 
 func (r *RequestsReply) describe(p *prose) {
-	quoteEach(p, "request(s)", r.Requests, "id", "timestamp", "ok")
+	quoteEach(p, "request(s)", r.Requests, "timestamp", "ok")
 }
 
 // Response is a response with its body: as text in Body or, if it is binary, in the file at Path.

@@ -55,6 +55,8 @@ func withOwnFlags(s actionSyntax) actionSyntax {
 		}
 	case action.Screenshot, action.PDF:
 		s.flags, s.adjust = []cli.Flag{textFlag(outFlag, "Copy the result to `FILE`")}, refuseFileAsTab
+	case action.SaveHAR:
+		s.flags = []cli.Flag{textFlag(outFlag, "Copy the archive to `FILE`")}
 	case action.StopTrace:
 		s.flags = []cli.Flag{textFlag(outFlag, "Copy the trace to `FILE`")}
 	case action.StartTrace:

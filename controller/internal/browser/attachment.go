@@ -37,6 +37,9 @@ type attachment struct {
 	inFlight map[network.RequestID]*request
 	sockets  map[network.RequestID]socket
 	document document
+	// earlyHeads wait for their requests.
+	earlyHeads []wireHead
+	ownFetches []*ownFetch
 	// movedAt is when the main frame last arrived somewhere, in its document or in another.
 	movedAt time.Time
 	// announced is set once the page has reported a navigation, and so its URL.
@@ -106,6 +109,7 @@ func (a *attachment) watchFramesLocked(s *cdp.Session) (intercepting *cdp.Pendin
 	cdp.Post(s, cdppage.Enable, cdppage.EnableParams{})
 	cdp.Post(s, cdppage.SetLifecycleEventsEnabled, cdppage.SetLifecycleEventsEnabledParams{Enabled: true})
 	a.watchScriptsLocked(s)
+	cdp.Post(s, network.ConfigureDurableMessages, network.ConfigureDurableMessagesParams{MaxTotalBufferSize: new(int64(lastingBodiesBytes))})
 	a.watchAnnouncementsLocked(s)
 
 	// A background tab otherwise has no focus, slow timers and no frames.
@@ -130,7 +134,7 @@ func (a *attachment) watchScriptsLocked(s *cdp.Session) {
 	cdp.Post(s, runtime.Enable, cdp.Empty{})
 	cdp.Post(s, network.Enable, network.EnableParams{
 		MaxTotalBufferSize: new(int64(keptBodiesBytes)), MaxResourceBufferSize: new(int64(keptBodyBytes)),
-		MaxPostDataSize: new(int64(1)), // Request bodies are never kept.
+		MaxPostDataSize: new(int64(maxSentBodyBytes)),
 	})
 	cdp.Post(s, cdptarget.SetAutoAttach, cdptarget.SetAutoAttachParams{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true)})
 }

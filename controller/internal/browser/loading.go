@@ -10,6 +10,7 @@ import (
 	cdppage "github.com/chromedp/cdproto/page"
 
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
 // phase is how far a frame's navigation has come.
@@ -69,7 +70,8 @@ const unseenFailure = "network error"
 
 // document describes what the main frame holds.
 type document struct {
-	committedAt    time.Time // zero for the one that we found there
+	committedAt    time.Time   // zero for the one that we found there
+	askedAt        secret.Time // by the browser's clock; zero if we did not see its request
 	parsed, loaded bool
 	status         int
 	// method is that of its request. It is empty if we did not see that, or if the answer to a form has moved since.
@@ -232,6 +234,7 @@ func (a *attachment) committedLocked(e *cdppage.EventFrameNavigated) {
 	a.document = document{committedAt: time.Now(), parsed: restored, loaded: restored, unreachable: e.Frame.UnreachableURL != ""}
 	if q := f.request; q != nil && q.loader == e.Frame.LoaderID {
 		a.document.status, a.document.failure, a.document.method = q.Status, q.FailureText, q.Method
+		a.document.askedAt = q.askedAt
 	}
 	if a.document.unreachable {
 		a.document.failure = cmp.Or(a.document.failure, unseenFailure)

@@ -21,7 +21,7 @@ type sizedLog struct {
 func (l *logs) each() []*sizedLog {
 	return []*sizedLog{{
 		entries: len(l.console),
-		bytesOf: func(i int) int { return len(l.console[i].Text) + len(l.console[i].Location.URL) },
+		bytesOf: func(i int) int { return l.console[i].textBytes() },
 		drop:    func(n int) { l.console = slices.Delete(l.console, 0, n) },
 	}, {
 		entries: len(l.errors),
@@ -29,7 +29,7 @@ func (l *logs) each() []*sizedLog {
 		drop:    func(n int) { l.errors = slices.Delete(l.errors, 0, n) },
 	}, {
 		entries: len(l.requests),
-		bytesOf: func(i int) int { return len(l.requests[i].URL) + len(l.requests[i].headers) },
+		bytesOf: func(i int) int { return l.requests[i].textBytes() },
 		drop:    l.dropRequests,
 	}}
 }
@@ -67,7 +67,8 @@ func (l *tabList) countLoggedLocked(textBytes int) {
 // dropRequests forgets the oldest. One that is still in flight lives on, but with no text, which only the log shows.
 func (l *logs) dropRequests(count int) {
 	for _, q := range l.requests[:count] {
-		if q.unlisted, q.headers = true, ""; q.ResourceType != "document" {
+		q.unlisted, q.headers, q.sentHeaders, q.sentBody = true, "", "", nil
+		if q.ResourceType != "document" {
 			q.URL = ""
 		}
 	}

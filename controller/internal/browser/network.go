@@ -1,8 +1,11 @@
 package browser
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,13 +15,15 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
+	"github.com/sandboxbrowser/sandbox-browser/internal/secret"
 )
 
 const (
 	maxLoggedRequests = 500
 	maxInFlight       = 2000
 	maxLoggedURLBytes = 2048
-	maxHeaderBytes    = 16 << 10
+	// maxSentBodyBytes is the largest body of a request that comes with its event. The page keeps a larger one while it lives.
+	maxSentBodyBytes = 32 << 10
 )
 
 // request is one hop of a request.
@@ -28,7 +33,20 @@ type request struct {
 	session *cdp.Session
 	frame   protocol.FrameID
 	loader  protocol.LoaderID
-	headers packedHeaders
+	// page is the tab's document as the request was made.
+	page documentAge
+
+	sentHeaders, headers packedHeaders
+	sentBody             []byte
+	hasBody              bool
+	protocol             string
+	sentAt, waitMs       float64 // sentAt is in seconds, by the browser's monotonic clock
+	received             int64
+	// The network process has told of its head, and of its answer's. It tells of neither for a wireless one.
+	sentSeen, wireless bool
+	wireStatus         int
+	// askedAt is by the browser's clock.
+	askedAt secret.Time
 
 	answeredAt time.Time
 	awaited    bool // a script made it, and so may act on its answer
@@ -39,7 +57,13 @@ type request struct {
 	abandoned                 bool // it was for a document, which will not be shown
 	isEmpty                   bool // its headers say that it has no body
 	unlisted                  bool // the log has dropped it
+	redirected                bool
+	counted                   bool // as a failure
 	delivered                 bool // AwaitResponse has returned it
+}
+
+func (q *request) textBytes() int {
+	return len(q.URL) + len(q.headers) + len(q.sentHeaders) + len(q.sentBody)
 }
 
 // isFetch reports whether a script made the request.
@@ -72,24 +96,40 @@ type networkEvent struct {
 	FrameID   protocol.FrameID  `json:"frameId"`
 	Type      string            `json:"type"`
 	Request   struct {
-		URL    string `json:"url"`
-		Method string `json:"method"`
+		URL     string            `json:"url"`
+		Method  string            `json:"method"`
+		Headers map[string]string `json:"headers"`
+		HasBody bool              `json:"hasPostData"`
+		Body    []bodyPart        `json:"postDataEntries"`
 	} `json:"request"`
+	Timestamp            float64 `json:"timestamp"`
+	WallTime             float64 `json:"wallTime"`
+	RedirectHasExtraInfo bool    `json:"redirectHasExtraInfo"`
+	BlockedReason        string  `json:"blockedReason"`
+	CORS                 struct {
+		Error string `json:"corsError"`
+	} `json:"corsErrorStatus"`
 	Response         *responseHead `json:"response"`
 	RedirectResponse *responseHead `json:"redirectResponse"`
 	ErrorText        string        `json:"errorText"`
 	Canceled         bool          `json:"canceled"`
 }
 
+type bodyPart struct {
+	Bytes []byte `json:"bytes"`
+}
+
 type responseHead struct {
-	Status  int               `json:"status"`
-	Headers map[string]string `json:"headers"`
+	Protocol string            `json:"protocol"`
+	Status   int               `json:"status"`
+	Headers  map[string]string `json:"headers"`
 }
 
 func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 	b := a.tab.browser
 	listen(b, s, network.RequestWillBeSent.Method, func(e *networkEvent) { a.sentLocked(s, e) })
 	a.watchSocketsLocked(s)
+	a.watchWireLocked(s)
 	onRequest := func(method string, apply func(*request, *networkEvent)) {
 		listen(b, s, method, func(e *networkEvent) {
 			if q := a.inFlight[e.RequestID]; q != nil {
@@ -103,12 +143,15 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 		})
 	}
 	onRequest(network.ResponseReceived.Method, func(q *request, e *networkEvent) {
-		q.answer(e.Response)
+		if q.answer(e.Response, e.Timestamp); q.Failed() {
+			a.noteFailureLocked(q)
+		}
 		a.noteChallengeLocked(q, e.ErrorText)
 		b.tabs.countLoggedLocked(len(q.headers))
 	})
-	onRequest(network.LoadingFinished.Method, func(q *request, _ *networkEvent) {
+	onRequest(network.LoadingFinished.Method, func(q *request, e *networkEvent) {
 		q.complete = true
+		q.timeUntil(e.Timestamp)
 		delete(a.inFlight, q.id)
 	})
 	onRequest(network.LoadingFailed.Method, func(q *request, e *networkEvent) {
@@ -120,14 +163,25 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 		}
 		// The browser calls it an abort when it leaves the body of a good answer unread.
 		if !e.Canceled || q.Status == 0 {
-			q.FailureText, q.OK = e.ErrorText, new(false)
+			q.FailureText, q.OK = cmp.Or(e.ErrorText, "blocked: "+e.BlockedReason), new(false)
+			q.timeUntil(e.Timestamp)
+		}
+		if e.CORS.Error != "" {
+			q.FailureText += " (CORS: " + e.CORS.Error + ")"
+		}
+		if !e.Canceled {
+			a.noteFailureLocked(q)
 		}
 	})
 }
 
 func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
+	if a.startsOwnFetchLocked(e) {
+		return
+	}
 	if previous := a.inFlight[e.RequestID]; previous != nil {
-		previous.answer(e.RedirectResponse)
+		previous.answer(e.RedirectResponse, e.Timestamp)
+		previous.redirected, previous.wireless = true, !e.RedirectHasExtraInfo
 		a.tab.browser.tabs.countLoggedLocked(len(previous.headers))
 		delete(a.inFlight, e.RequestID)
 	}
@@ -140,6 +194,9 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 		ID: "r" + strconv.Itoa(log.lastRequest), Timestamp: time.Now(),
 		Method: clip(e.Request.Method, 32), URL: clip(a.tab.browser.secrets.mask.Text(e.Request.URL), maxLoggedURLBytes), ResourceType: strings.ToLower(e.Type),
 	}}
+	q.sentAt, q.askedAt, q.page = e.Timestamp, secret.Time(e.WallTime*1000), a.documentAgeLocked()
+	q.sentHeaders, q.hasBody, q.sentBody = packHeaders(e.Request.Headers), e.Request.HasBody, bodyOf(e.Request.Body)
+	a.earlyHeads = slices.DeleteFunc(a.earlyHeads, q.take)
 	// A script that comes after the load is a part of the page that was left until it was needed.
 	q.awaited = q.isFetch() || q.ResourceType == "script" && a.document.loaded && e.LoaderID == a.main.loader
 	if q.isFetch() {
@@ -147,7 +204,7 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 	}
 	log.requests = append(log.requests, q)
 	log.dropRequests(max(0, len(log.requests)-maxLoggedRequests))
-	a.tab.browser.tabs.countLoggedLocked(len(q.URL))
+	a.tab.browser.tabs.countLoggedLocked(q.textBytes())
 	a.networkBusyAt = q.Timestamp
 	if len(a.inFlight) < maxInFlight {
 		a.inFlight[q.id] = q
@@ -164,35 +221,46 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 	}
 }
 
-func (q *request) answer(head *responseHead) {
+// answer takes the head of the answer, which came at a time by the browser's monotonic clock.
+func (q *request) answer(head *responseHead, at float64) {
 	if head == nil {
 		return
 	}
-	q.Status, q.OK, q.answeredAt = head.Status, new(head.Status/100 == 2), time.Now()
-	q.streams = head.Status != http.StatusNoContent
-	var kept strings.Builder
+	q.Status, q.OK, q.answeredAt, q.protocol = head.Status, new(head.Status/100 == 2), time.Now(), clip(head.Protocol, 16)
+	q.timeUntil(at)
+	q.waitMs, q.streams = q.DurationMs, head.Status != http.StatusNoContent
 	for name, value := range head.Headers {
-		name = strings.ToLower(name)
-		q.streams = q.streams && name != "content-length"
-		q.isEmpty = q.isEmpty || name == "content-length" && value == "0"
-		if !q.unlisted && kept.Len()+len(name)+len(value) < maxHeaderBytes {
-			kept.WriteString(name + ":" + value + "\x00")
+		if strings.EqualFold(name, "content-length") {
+			q.streams, q.isEmpty = false, value == "0"
+			if q.Method != http.MethodHead { // A body that the page does not read is never counted.
+				q.Size, _ = strconv.ParseInt(value, 10, 64)
+			}
 		}
 	}
-	q.headers = packedHeaders(strings.Clone(kept.String()))
+	if !q.unlisted {
+		q.headers = packHeaders(head.Headers).with(q.headers)
+	}
 }
 
-// packedHeaders is one string, since a map of many short headers costs far more than their text.
-type packedHeaders string
+// timeUntil keeps tenths of a millisecond.
+func (q *request) timeUntil(at float64) { q.DurationMs = max(0.1, math.Round((at-q.sentAt)*1e4)/10) }
 
-func (h packedHeaders) all() map[string]string {
-	headers := map[string]string{}
-	for header := range strings.SplitSeq(string(h), "\x00") {
-		if name, value, ok := strings.Cut(header, ":"); ok {
-			headers[name] = value
+// bodyOf is nil if the event lacks a part of the body, such as a file.
+func bodyOf(parts []bodyPart) (body []byte) {
+	for _, part := range parts {
+		if body = append(body, part.Bytes...); part.Bytes == nil || len(body) > maxSentBodyBytes {
+			return nil
 		}
 	}
-	return headers
+	return body
+}
+
+// noteFailureLocked counts a request for the tab's next result. The browser's own search for an icon is no fault of the page.
+func (a *attachment) noteFailureLocked(q *request) {
+	if isIcon := q.ResourceType == "other" && strings.HasSuffix(q.URL, "/favicon.ico"); !q.counted && !q.unlisted && !isIcon {
+		q.counted = true
+		a.tab.logs.unreported.requests++
+	}
 }
 
 // dropRequestsLocked stops waiting for requests whose document is gone: no event will end them.

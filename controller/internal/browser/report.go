@@ -63,6 +63,7 @@ func (r runner) report(ctx context.Context, reply *action.PageReply, shown strin
 		if !t.isBlockedLocked() {
 			reply.Prompts, reply.Alerts = r.takePromptsLocked(), t.alerts.take(shown)
 			reply.OpenRequests = r.openRequestsLocked()
+			reply.UncaughtErrors, reply.FailedRequests, t.logs.unreported = t.logs.unreported.errors, t.logs.unreported.requests, faults{}
 		}
 		if a := r.attachment; shown == emptySnapshot && t.url != blankURL && a != nil && time.Since(a.document.committedAt) < maxOpenAge {
 			r.Call.Note("The page shows nothing yet, and may still be loading. Wait for some text that it should show.")

@@ -246,6 +246,9 @@ func (r runner) begin() {
 			r.tab.logs.lastActionAt, r.tab.logs.lastActor = r.began, r.caller
 			r.attachment.borrowLocked(r.Timeout)
 		}
+		if r.mode.leaves && !r.followsStep { // They would pass for the new page's.
+			r.tab.logs.unreported = faults{}
+		}
 		if r.mode.takesTurn {
 			r.browser.showLocked(r.tab)
 		}

@@ -60,6 +60,25 @@ func (r runner) loadSecrets(ctx context.Context) error {
 	return r.conn.Err()
 }
 
+// documentAge says of which origin a document is, and when it was asked for by the browser's clock. Zero is long ago.
+type documentAge struct {
+	origin  string
+	askedAt secret.Time
+}
+
+func (a *attachment) documentAgeLocked() documentAge {
+	return documentAge{secret.OriginOf(a.tab.url), a.document.askedAt}
+}
+
+// couldHoldSecretLocked reports whether a document was open while a secret went into its origin, or into one that it
+// talks to. It may then keep the secret in a form that no mask finds.
+func (b *Browser) couldHoldSecretLocked(page documentAge, talksTo ...string) bool {
+	record := b.secrets.record
+	return slices.ContainsFunc(append(talksTo, page.origin), func(origin string) bool {
+		return slices.Contains(record.Origins, origin) && page.askedAt <= max(record.ReleasedAt, record.Seals[origin])
+	})
+}
+
 // mask is nil while the browser has been given no secret.
 func (b *Browser) mask() *secret.Mask {
 	return read(b, func() *secret.Mask { return b.secrets.mask })

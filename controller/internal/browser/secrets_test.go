@@ -218,7 +218,7 @@ func TestADocumentThatHoldsASecret(t *testing.T) {
 				show(secret, secret);
 				console.log({secret}, JSON.stringify(secret));
 				localStorage[secret] = document.cookie = "c=" + encodeURIComponent(secret);
-				fetch("`+echo+`?" + new URLSearchParams({said: secret})).then(() => fetch("/seen?echoed"));
+				fetch("`+echo+`?" + new URLSearchParams({said: secret}), {method: "POST", body: [...secret].join()}).then(() => fetch("/seen?echoed"));
 				throw new Error(secret);
 			}`)
 		if !bytes.Equal(picture(tab), clean) {
@@ -233,6 +233,16 @@ func TestADocumentThatHoldsASecret(t *testing.T) {
 			if said, err := json.Marshal(tab.Do(t, read)); err != nil || bytes.Contains(said, []byte("canary")) {
 				t.Errorf("%T gave %s, %v", read, said, err)
 			}
+		}
+		site.AwaitSeen(t, "echoed")
+		echoed := pagetest.Reply[*action.RequestsReply](t, tab, action.Requests{Filter: echo}).Requests[0]
+		whole := pagetest.Reply[*action.ExchangeReply](t, tab, action.ReadRequest{ID: echoed.ID, MaxChars: 7}).Exchange
+		if whole.Response.Body != secret.Hidden[:7] || whole.Request.Body != "" || !strings.Contains(whole.Request.Missing, "reload") {
+			t.Errorf("in full, the request is %+v", whole)
+		}
+		archive, err := os.ReadFile(pagetest.Reply[*action.HARReply](t, tab, action.SaveHAR{}).Path)
+		if err != nil || bytes.Contains(archive, []byte("canary")) || !bytes.Contains(archive, []byte("c="+secret.Hidden)) {
+			t.Errorf("the archive is %s, %v", archive, err)
 		}
 		if got := pagetest.Reply[*action.RequestsReply](t, tab, action.Requests{Filter: "canary"}).Requests; len(got) > 0 {
 			t.Errorf("a filter found %+v", got)

@@ -272,10 +272,10 @@ func (g *signInGuard) cleanUp(ctx context.Context) error {
 // forgetLogsLocked drops what the tab said and asked for while it had a secret, and with that the responses' bodies.
 func (g *signInGuard) forgetLogsLocked() {
 	log, since := &g.tab.logs, time.UnixMilli(int64(g.firstAt))
-	log.console = slices.DeleteFunc(log.console, func(m action.ConsoleMessage) bool { return m.Timestamp.After(since) })
-	log.errors = slices.DeleteFunc(log.errors, func(e action.PageError) bool { return e.Timestamp.After(since) })
+	log.console = slices.DeleteFunc(log.console, func(m *message) bool { return m.Timestamp.After(since) })
+	log.errors = slices.DeleteFunc(log.errors, func(e *exception) bool { return e.Timestamp.After(since) })
 	log.requests = slices.DeleteFunc(log.requests, func(q *request) bool { return q.Timestamp.After(g.firstAtUs) })
-	g.tab.alerts.unreported = nil
+	g.tab.alerts.unreported, log.unreported, g.attachment.earlyHeads = nil, faults{}, nil
 	g.tab.dialogs.recent = slices.DeleteFunc(g.tab.dialogs.recent, func(d action.DialogInfo) bool { return d.OpenedAt.After(g.firstAtUs) })
 	for _, s := range g.attachment.sessionsLocked() {
 		cdp.Post(s, runtime.DiscardConsoleEntries, cdp.Empty{})

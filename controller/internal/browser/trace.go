@@ -99,7 +99,10 @@ func (trace *recording) takeLogsLocked(t *tab, last bool) {
 	}
 	since := cmp.Or(trace.consoleUpTo[t], trace.Began)
 	trace.consoleUpTo[t] = since
-	messages := slices.Clone(t.logs.console)
+	var messages []action.ConsoleMessage
+	for _, m := range t.logs.console {
+		messages = append(messages, m.ConsoleMessage)
+	}
 	for _, thrown := range t.logs.errors {
 		messages = append(messages, action.ConsoleMessage{Type: "error", Text: cmp.Or(thrown.Stack, thrown.Message), Timestamp: thrown.Timestamp})
 	}
@@ -120,7 +123,7 @@ func (trace *recording) takeLogsLocked(t *tab, last bool) {
 		}
 		shown, headers := q.NetworkRequest, packedHeaders(mask.Text(string(q.headers))).all()
 		shown.URL = mask.Text(shown.URL)
-		trace.AddRequest(t.name(), har.NewEntry(shown, headers, max(0, q.answeredAt.Sub(q.Timestamp))))
+		trace.AddRequest(t.name(), har.Summary(shown, headers))
 		trace.requestUpTo[t] = q.Timestamp
 	}
 }

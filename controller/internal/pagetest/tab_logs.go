@@ -22,7 +22,7 @@ func init() {
 			for _, message := range Reply[*action.ConsoleReply](t, tab, action.Console{Level: "warn"}).Messages {
 				said = append(said, message.Type+": "+message.Text)
 			}
-			return slices.Equal(said, []string{"warning: page 1 {a: Array(1)} [2, 3]", "error: frame", "error: worker"})
+			return slices.Equal(said, []string{"warning: page 1 {a: [1]} [2, 3]", "error: frame", "error: worker"})
 		})
 		thrown := only(t, "error", Reply[*action.ErrorsReply](t, tab, action.Errors{Clear: true}).Errors)
 		mustEqual(t, "error", thrown.Name+"|"+thrown.Message, "TypeError|Cannot read properties of null (reading 'boom')")
