@@ -35,6 +35,9 @@ func (c *Controller) dispatch(ctx context.Context, call *Call) (action.Reply, er
 	if params, allows := call.Request.Params.(action.Allow); allows {
 		return c.serveAllow(call, params)
 	}
+	if params, reads := call.Request.Params.(action.ReadFile); reads {
+		return readFile(call, params)
+	}
 	c.openAllowances(call)
 	reply, err := c.serveWithVault(ctx, call, func(ctx context.Context, call *Call) (action.Reply, error) {
 		return c.targets[call.Route.Target].Do(ctx, call)
@@ -48,4 +51,13 @@ func (c *Controller) dispatch(ctx context.Context, call *Call) (action.Reply, er
 		target.MarkStarted(call)
 	}
 	return reply, err
+}
+
+// readFile is served here, where a download ends up whichever browser made it.
+func readFile(call *Call, params action.ReadFile) (action.Reply, error) {
+	reply, err := call.Files.ReadText(params)
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
 }

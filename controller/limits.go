@@ -90,10 +90,10 @@ func refuseBeyondLimits(set limits.Set, request action.Request) error {
 	}
 	spec := request.Spec()
 	login, _ := request.Params.(action.Login)
-	switch uploads, _ := request.Files(); {
+	switch _, uploads := request.Params.(action.Upload); {
 	case (request.Traits().RunsScript || spec.Tampers) && !set.Script():
 		return action.Errorf(action.Forbidden, "your permissions do not allow script, nor setting cookies, storage, headers or mocks; use snapshot, text and input. The owner can allow it with script: true")
-	case len(uploads) > 0 && !set.Upload():
+	case uploads && !set.Upload():
 		return action.Errorf(action.Forbidden, "your permissions allow no upload")
 	case spec.Downloads && !set.Download():
 		return action.Errorf(action.Forbidden, "your permissions allow no download")

@@ -49,6 +49,8 @@ func erases(request Request) bool {
 		return p.Clear || p.Password == ""
 	case Errors:
 		return p.Clear
+	case Mocks:
+		return p.Clear
 	case Requests:
 		return p.Clear
 	}

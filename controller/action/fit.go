@@ -87,6 +87,8 @@ func textLimit(reply Reply) int {
 		asked = r.Text
 	case *ResponseBodyReply:
 		asked = r.Response.Body
+	case *FileReply:
+		asked = r.Text
 	case *ExchangeReply:
 		sent, got := r.Exchange.Request.Body, r.Exchange.Response.Body
 		if max(utf8.RuneCountInString(sent), utf8.RuneCountInString(got)) > modelPageChars {

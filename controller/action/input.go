@@ -1,5 +1,10 @@
 package action
 
+import (
+	"encoding/base64"
+	"strings"
+)
+
 var inputSpecs = []*Spec{
 	declare[Click](Spec{Name: "click", Help: "Click an element", Kind: "click", CLI: "click <ref>", Example: "e5 --double"}),
 	declare[ClickCoords](Spec{Name: "clickCoords", Help: "Click a point of the viewport", Kind: "clickCoords", CLI: "click-coords <x> <y>", Example: "120 340"}),
@@ -14,7 +19,7 @@ var inputSpecs = []*Spec{
 	declare[Pointer](Spec{Name: "mouse", Help: "Press, move along a path and release the mouse", Kind: "mouse", CLI: "mouse <event> [points...]", Example: "drag 40 40 120 90 200 40", Timeout: waiting}),
 	declare[Fill](Spec{Name: "fill", Help: "Set several fields of a form", Kind: "fill", CLI: "fill", Example: `--fields '[{"ref":"e3","value":"Ada"}]'`}),
 	declare[Highlight](Spec{Name: "highlight", Help: "Outline an element for a moment", HTTP: "POST /highlight", CLI: "highlight <ref>", Example: "e5", readOnly: true}),
-	declare[Upload](Spec{Name: "upload", Help: "Give files or a folder to a file input, a drop zone, or the next file chooser", Tool: "upload", HTTP: "POST /hooks/file-chooser", CLI: "upload <paths...>", Example: "report.pdf --ref e4", Timeout: transfer}),
+	declare[Upload](Spec{Name: "upload", Help: "Give files or a folder to a file input, a drop zone, or the next file chooser", Tool: "upload", HTTP: "POST /hooks/file-chooser", CLI: "upload [paths...]", Example: "report.pdf --ref e4", Timeout: transfer}),
 }
 
 // Click clicks the element that Ref or Selector names.
@@ -132,10 +137,39 @@ type Highlight struct {
 // Upload attaches files. With no Ref, InputRef or Element it arms the tab's next file chooser.
 type Upload struct {
 	Returns[*InputReply]
-	Paths    []string `json:"paths" is:"required,uploads" max:"256" help:"Files or folders in the uploads folder"`
+	Paths    []string `json:"paths" is:"uploads" max:"256" help:"Files or folders in the uploads folder"`
 	Ref      string   `json:"ref,omitempty" is:"ref" help:"Element that opens a file chooser, or a drop zone"`
 	InputRef string   `json:"inputRef,omitempty" is:"ref" help:"Ref of a file input"`
 	Element  string   `json:"element,omitempty" help:"CSS selector of a file input"`
+	// FileName and Content give a small file in the call itself.
+	FileName string `json:"fileName,omitempty" max:"255" help:"Name of a file that is given as content"`
+	Content  string `json:"content,omitempty" max:"700000" help:"That file's text"`
+	Base64   bool   `json:"base64,omitempty" help:"content is in base64"`
+}
+
+// Bytes returns the file that is given as Content.
+func (p Upload) Bytes() ([]byte, error) {
+	if !p.Base64 {
+		return []byte(p.Content), nil
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(p.Content), ""), "="))
+	if err != nil {
+		return nil, mustBe("content", "base64, since base64 is set")
+	}
+	return data, nil
+}
+
+func (p Upload) check() error {
+	switch {
+	case p.FileName == "" && p.Content != "":
+		return Errorf(InvalidRequest, "fileName is required with content, such as notes.txt")
+	case p.FileName == "" && len(p.Paths) == 0:
+		return Errorf(InvalidRequest, "give paths in the uploads folder, or fileName and content")
+	case strings.ContainsAny(p.FileName, `/\`):
+		return mustBe("fileName", "a name with no folder; a file that exists goes in paths")
+	}
+	_, err := p.Bytes()
+	return err
 }
 
 func (p Upload) traits() Traits {

@@ -73,7 +73,7 @@ func declare[P Returning[R], R Reply](spec Spec) *Spec {
 	return &spec
 }
 
-var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, stateSpecs, traceSpecs, loginSpecs, approvalSpecs, allowSpecs, sandboxSpecs, nodeSpecs)
+var table = slices.Concat(profileSpecs, tabSpecs, snapshotSpecs, inputSpecs, pageSpecs, mockSpecs, fileSpecs, stateSpecs, traceSpecs, loginSpecs, approvalSpecs, allowSpecs, sandboxSpecs, nodeSpecs)
 
 var specsByType = func() map[reflect.Type]*Spec {
 	byType := map[reflect.Type]*Spec{}

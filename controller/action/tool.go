@@ -41,12 +41,15 @@ const hostAdvice = ` Prefer target=host for sites that block bots.`
 // selfEvident are the fields whose name, with the signatures, says all that a model needs. The tool leaves out their help.
 var selfEvident = strings.Fields(`target node profile timeoutMs targetUrl depth labels urls limit maxChars fullPage type
 	doubleClick button modifiers slowly x y deltaX startRef endRef width height timeMs textGone loadState promptText level
-	clear deep usernameRef passwordRef codeRef submitRef snapshotFormat`)
+	clear deep usernameRef passwordRef codeRef submitRef snapshotFormat fileName content method status body`)
 
 // sharedHelp is for the fields that several actions have, where the first one's help would mislead.
 var sharedHelp = map[string]string{
-	"fn":   "JavaScript function, expression or body",
-	"text": "What to enter (dates in ISO form), or to wait for",
+	"fn":      "JavaScript function, expression or body",
+	"text":    "What to enter (dates in ISO form), or to wait for",
+	"url":     "A part of the URL, or a glob",
+	"delayMs": "How long to hold it",
+	"path":    "In the downloads folder",
 }
 
 // notForModels are OpenClaw's fields that change nothing, and those that a model has a better way to. Calls may have them.
@@ -98,6 +101,9 @@ func (o Offer) hasProfiles() bool {
 }
 
 func (o Offer) has(spec *Spec) bool {
+	if spec.Params == reflect.TypeFor[Mocks]() {
+		return o.Script
+	}
 	always := Request{Params: reflect.New(spec.Params).Interface().(Params)}.Traits()
 	return !spec.OperatorOnly && (o.Script || !always.RunsScript && !spec.Tampers) &&
 		(!o.NoDownload || !spec.Downloads) && (!o.NoUpload || spec.Params != reflect.TypeFor[Upload]()) &&

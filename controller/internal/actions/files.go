@@ -18,7 +18,7 @@ func init() {
 }
 
 func upload(ctx context.Context, page browser.Page, p action.Upload) (*action.InputReply, error) {
-	files, err := page.Stage(ctx, p.Paths)
+	files, err := page.Stage(ctx, p)
 	if err != nil {
 		return nil, err
 	}

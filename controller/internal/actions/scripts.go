@@ -64,9 +64,13 @@ func wait(ctx context.Context, waiter browser.Waiter, p action.Wait) (*action.Pa
 }
 
 // urlMatcher matches a part of a URL or, if the pattern has a star, the whole: * stops at a slash, and ** does not.
+// One that begins with a slash is on any origin.
 func urlMatcher(pattern string) func(string) bool {
 	if !strings.Contains(pattern, "*") {
 		return func(url string) bool { return strings.Contains(url, pattern) }
+	}
+	if strings.HasPrefix(pattern, "/") {
+		pattern = "*://*" + pattern
 	}
 	quoted := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\uFFFD"))
 	return regexp.MustCompile("^" + strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]*`).Replace(quoted) + "$").MatchString

@@ -157,6 +157,9 @@ func (a Action) storedName() (name string) {
 func (a Action) addMoved(line *Entry) {
 	if params, uploads := a.Params.(action.Upload); uploads {
 		paths, _ := action.Request{Params: params}.Files()
+		if params.FileName != "" {
+			paths = append([]string{params.FileName}, paths...)
+		}
 		for _, path := range paths[:min(len(paths), maxFiles)] {
 			line.Uploads = append(line.Uploads, fmt.Sprintf("%.*s", maxURLChars, path))
 		}

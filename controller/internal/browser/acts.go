@@ -217,7 +217,7 @@ func (r runner) auditLocked(facts *audit.Facts, c *cause, report action.WriteRep
 		if !q.Timestamp.After(acts.auditedAt) || len(sent) == maxReportedWrites {
 			break
 		}
-		if !q.isWrite() {
+		if !q.isWrite() || q.Mocked {
 			continue
 		}
 		w := action.Write{Method: q.Method, URL: limits.WithoutQuery(q.URL), State: action.Sent, Status: q.Status}

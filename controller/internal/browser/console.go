@@ -8,6 +8,7 @@ import (
 	"time"
 
 	cdplog "github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -63,6 +64,9 @@ type logs struct {
 	requests []*request
 	// unreported are those that no result has counted, and no reading of the log has shown.
 	unreported faults
+
+	// mocked are the requests that a mock has ended, until the page has said so.
+	mocked []network.RequestID
 
 	lastRequest  int
 	lastActionAt time.Time

@@ -43,7 +43,7 @@ func (r currentTab) selectionLocked() selection {
 func (r currentTab) useLocked(t *tab) {
 	if t.lostEmulation {
 		t.lostEmulation = false
-		r.Call.Note("The service has restarted, which ended the emulation, headers and credentials of tab %s. Set them again.", t.name())
+		r.Call.Note("The service has restarted, which ended the emulation, mocks, headers and credentials of tab %s. Set them again.", t.name())
 	}
 	t.lastUse = time.Now()
 	t.saveLocked()

@@ -29,15 +29,20 @@ type emulationState struct {
 	agent     emulation.SetUserAgentOverrideParams // one command carries both a device's user agent and a locale
 	headers   byOrigin[map[string]string]
 	logins    byOrigin[httpLogin]
+	// mocks is replaced and never written to, as popups and rules share it. mockNote is for the tab's next result.
+	mocks    []*mock
+	mockNote string
 	// offlineWorkers are the service workers that have been cut off with the tab.
 	offlineWorkers []offlineWorker
 }
 
-func (e emulationState) isSet() bool { return len(e.overrides)+len(e.headers)+len(e.logins) > 0 }
+func (e emulationState) isSet() bool {
+	return len(e.overrides)+len(e.headers)+len(e.logins)+len(e.mocks) > 0
+}
 
 func (e emulationState) forPopup() emulationState {
 	e.overrides = slices.DeleteFunc(slices.Clone(e.overrides), func(o Override) bool { return o.TabOnly })
-	e.headers, e.logins, e.offlineWorkers = e.headers.bound(), e.logins.bound(), nil
+	e.headers, e.logins, e.offlineWorkers, e.mockNote = e.headers.bound(), e.logins.bound(), nil, ""
 	return e
 }
 

@@ -25,8 +25,8 @@ const (
 	bodyNearSecret = "is withheld, because its page was open when a password or a code went in; reload the page and do it again"
 )
 
-// seesCredentials is true of the operator, unless it asks for a model.
-func (r *run) seesCredentials() bool { return r.Call.Caller.Operator && !r.Call.Request.ForModel }
+// isOperator is true of the operator, unless it asks for a model.
+func (r *run) isOperator() bool { return r.Call.Caller.Operator && !r.Call.Request.ForModel }
 
 // Exchange reads one request of the log in full. The bodies are whole, and as masked as this caller must have them.
 func (r Logs) Exchange(ctx context.Context, id string, withBodies bool) (*action.Exchange, error) {
@@ -59,7 +59,7 @@ func (r Logs) Exchange(ctx context.Context, id string, withBodies bool) (*action
 	e.Request.Headers, e.Response.Headers = packedHeaders(mask.Text(string(q.sentHeaders))).all(), packedHeaders(mask.Text(string(q.headers))).all()
 	switch {
 	case !withBodies:
-	case q.Status != 0 && !r.pageView().Allows(cmp.Or(originOf(q.URL), blankURL)):
+	case q.Status != 0 && originOf(q.URL) != "" && r.policy().CheckURL(originOf(q.URL)) != nil:
 		e.Response.Missing = bodyRefused
 	default:
 		if q.hasBody && nearSecret {
@@ -72,7 +72,7 @@ func (r Logs) Exchange(ctx context.Context, id string, withBodies bool) (*action
 	for _, message := range []*action.HTTPMessage{&e.Request, &e.Response} {
 		message.Body, message.Binary = mask.Text(message.Body), mask.Bytes(message.Binary)
 	}
-	if !r.seesCredentials() {
+	if !r.isOperator() {
 		censor.Exchange(e, setByCallers)
 	}
 	return e, nil

@@ -108,6 +108,7 @@ func (b *Browser) setPausedLocked(paused bool) {
 	for _, t := range b.tabs.byID {
 		if paused {
 			t.dialogs.armed = nil
+			t.endMocksLocked("the handoff")
 			t.interruptLocked(errHandedOff())
 		} else if t.attachment != nil {
 			// The renderer keeps the console too, and would replay it to the next session.

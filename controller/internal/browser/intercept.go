@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,7 +26,7 @@ const (
 type requestRule interface {
 	// patterns are the URLs that the browser must hold for it, in the form of Fetch.enable. It may be given others.
 	patterns() []string
-	// apply may change the request, and may wait. It returns false to fail the request.
+	// apply may change or answer the request, and may wait. It returns false to fail the request.
 	apply(ctx context.Context, q *heldRequest) bool
 }
 
@@ -52,6 +53,9 @@ func (t *tab) rulesLocked() (rules []requestRule) {
 	if t.prompts.challenged {
 		rules = append(rules, challengeRule{})
 	}
+	if mocks := t.emulation.mocks; len(mocks) > 0 {
+		rules = append(rules, mockRule{t, mocks})
+	}
 	return rules
 }
 
@@ -75,14 +79,19 @@ type heldRequest struct {
 			Bytes string `json:"bytes"`
 		} `json:"postDataEntries"`
 	} `json:"request"`
-	FrameID      string `json:"frameId"`
-	ResourceType string `json:"resourceType"`
+	NetworkID    network.RequestID `json:"networkId"`
+	FrameID      string            `json:"frameId"`
+	ResourceType string            `json:"resourceType"`
 	// One of these two is set if it is the response that is held.
 	ResponseStatusCode  int                 `json:"responseStatusCode"`
 	ResponseErrorReason string              `json:"responseErrorReason"`
 	AuthChallenge       fetch.AuthChallenge `json:"authChallenge"`
 
-	added []*fetch.HeaderEntry
+	session *cdp.Session
+	added   []*fetch.HeaderEntry
+	// answer is given in the server's place. failure is the reason if it fails, and by default that we blocked it.
+	answer  *fetch.FulfillRequestParams
+	failure network.ErrorReason
 	// keepsPage has a navigation that fails leave the page as it is.
 	keepsPage bool
 }
@@ -93,6 +102,15 @@ func (q *heldRequest) setHeader(name, value string) {
 
 func (q *heldRequest) adds(name string) bool {
 	return slices.ContainsFunc(q.added, func(h *fetch.HeaderEntry) bool { return strings.EqualFold(h.Name, name) })
+}
+
+func (q *heldRequest) header(name string) string {
+	for own, value := range q.Request.Headers {
+		if strings.EqualFold(own, name) {
+			return value
+		}
+	}
+	return ""
 }
 
 func (q *heldRequest) hasHeader(name string) bool {
@@ -128,7 +146,7 @@ func (q *heldRequest) continueParams() fetch.ContinueRequestParams {
 }
 
 func (q *heldRequest) fail(s *cdp.Session) {
-	reason := network.ErrorReasonBlockedByClient
+	reason := cmp.Or(q.failure, network.ErrorReasonBlockedByClient)
 	if q.keepsPage {
 		reason = network.ErrorReasonAborted
 	}
@@ -155,6 +173,8 @@ func (a *attachment) interceptLocked(s *cdp.Session) *cdp.Pending {
 	}
 	// A service worker's requests are not the tab's, and would pass unseen.
 	cdp.Post(s, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: len(patterns) > 0})
+	// What the renderer has in memory is never held.
+	cdp.Post(s, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: len(a.tab.emulation.mocks) > 0})
 	life := a.tab.browser.life
 	if len(patterns) == 0 {
 		return s.Start(life, fetch.Disable.Method, nil)
@@ -184,6 +204,7 @@ func (r Emulation) changeRules(ctx context.Context, changeLocked func(*emulation
 
 func (t *tab) applyRulesLocked(s *cdp.Session, q *heldRequest) {
 	b, rules := t.browser, t.rulesLocked()
+	q.session = s
 	size, whole := q.size()
 	weight := 1 + size/bytesPerCheck
 	if len(b.checks)+weight > cap(b.checks) {
@@ -205,7 +226,11 @@ func (t *tab) applyRulesLocked(s *cdp.Session, q *heldRequest) {
 				return
 			}
 		}
-		if len(q.added) == 0 {
+		if q.answer != nil {
+			if cdp.Run(ctx, s, fetch.FulfillRequest, *q.answer) != nil {
+				q.fail(s)
+			}
+		} else if len(q.added) == 0 {
 			cdp.Post(s, fetch.ContinueRequest, q.continueParams())
 		} else if !whole || cdp.Run(ctx, s, fetch.ContinueRequest, q.continueParams()) != nil {
 			q.fail(s) // With a header that the browser refuses, it would be held for good.

@@ -132,7 +132,7 @@ func (r Logs) Requests(forget bool) []action.NetworkRequest {
 			r.tab.logs.dropRequests(len(requests))
 		}
 	})
-	if !r.seesCredentials() {
+	if !r.isOperator() {
 		for i := range requests {
 			requests[i].URL = censor.URL(requests[i].URL)
 		}
@@ -144,15 +144,20 @@ func (r Logs) Requests(forget bool) []action.NetworkRequest {
 func (r Logs) MarkRefused(ctx context.Context, requests []action.NetworkRequest) {
 	find := r.navigation().refusalFinder(ctx)
 	var last *netpolicy.Refusal
+	var certificate string
 	for i := range requests {
 		q := &requests[i]
 		switch refusal := find(q.URL, q.FailureText, q.Timestamp); {
 		case refusal == nil:
+			certificate = cmp.Or(r.browser.certificateAdvice(q.FailureText), certificate)
 		case refusal.Blocked():
 			q.Blocked, last = string(refusal.Reason), refusal
 		default:
 			q.FailureText = string(refusal.Reason) + ": " + refusal.Detail
 		}
+	}
+	if certificate != "" {
+		r.Call.Note("A request failed: %s", certificate)
 	}
 	if last != nil {
 		r.Call.Note("%s", r.browser.options.Explain(*last))

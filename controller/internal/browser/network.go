@@ -143,6 +143,7 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 		})
 	}
 	onRequest(network.ResponseReceived.Method, func(q *request, e *networkEvent) {
+		a.tab.logs.noteMockedLocked(q)
 		if q.answer(e.Response, e.Timestamp); q.Failed() {
 			a.noteFailureLocked(q)
 		}
@@ -156,6 +157,7 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 	})
 	onRequest(network.LoadingFailed.Method, func(q *request, e *networkEvent) {
 		delete(a.inFlight, q.id)
+		a.tab.logs.noteMockedLocked(q)
 		a.noteChallengeLocked(q, e.ErrorText)
 		if e.Canceled && q.ResourceType == "document" {
 			q.abandoned = true
@@ -182,6 +184,7 @@ func (a *attachment) sentLocked(s *cdp.Session, e *networkEvent) {
 	if previous := a.inFlight[e.RequestID]; previous != nil {
 		previous.answer(e.RedirectResponse, e.Timestamp)
 		previous.redirected, previous.wireless = true, !e.RedirectHasExtraInfo
+		a.tab.logs.noteMockedLocked(previous)
 		a.tab.browser.tabs.countLoggedLocked(len(previous.headers))
 		delete(a.inFlight, e.RequestID)
 	}

@@ -1,12 +1,16 @@
 package browser
 
 import (
+	"bytes"
 	"context"
 	"io"
+	"time"
 
 	"github.com/chromedp/cdproto/runtime"
 
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/dom"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 	"github.com/sandboxbrowser/sandbox-browser/internal/staging"
@@ -26,9 +30,9 @@ func (r Page) Content() *dom.Page {
 	return r.attachment.content
 }
 
-// Stage puts files and folders of the caller's uploads folder where the browser can read them, if there is such a place.
-func (r Page) Stage(ctx context.Context, paths []string) ([]dom.File, error) {
-	listed, err := r.Call.Files.ListUploads(paths)
+// Stage puts the files of an upload where the browser can read them, if there is such a place.
+func (r Page) Stage(ctx context.Context, p action.Upload) ([]dom.File, error) {
+	listed, err := r.Call.Files.ListUploads(p.Paths)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +53,31 @@ func (r Page) Stage(ctx context.Context, paths []string) ([]dom.File, error) {
 			return nil, err
 		}
 	}
-	return staged, nil
+	if p.FileName == "" {
+		return staged, nil
+	}
+	given, err := r.stageContent(ctx, p, holder)
+	return append(staged, given), err
+}
+
+// stageContent stages a file that came in the call. It is not put in the uploads folder, which nothing empties.
+func (r Page) stageContent(ctx context.Context, p action.Upload, holder staging.Holder) (dom.File, error) {
+	content, err := p.Bytes()
+	if err != nil {
+		return dom.File{}, err
+	}
+	if int64(len(content)) > r.Call.Files.MaxSize() {
+		return dom.File{}, r.Call.Files.TooLarge()
+	}
+	copied := staging.Copy{Holder: holder, Name: files.SafeName(p.FileName), Size: int64(len(content)), Modified: time.Now()}
+	if copied.Name != p.FileName {
+		r.Call.Note("The page sees the file as %q, a name that every system can hold.", copied.Name)
+	}
+	file := dom.File{Name: copied.Name, Size: copied.Size, Modified: copied.Modified, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }}
+	if r.browser.options.SharesFiles {
+		file.BrowserPath, err = r.browser.options.Files.Stage(ctx, copied, bytes.NewReader(content))
+	}
+	return file, err
 }
 
 func (r Page) stageFile(ctx context.Context, path string, copied staging.Copy) (dom.File, error) {

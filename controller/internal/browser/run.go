@@ -117,7 +117,7 @@ func (r runner) do(ctx context.Context, h handler) (action.Reply, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := r.loadSecrets(ctx); err != nil {
+	if err := r.browser.loadSecrets(ctx, r.conn); err != nil {
 		return nil, err
 	}
 	if err := r.admitCaller(ctx); err != nil {

@@ -62,7 +62,7 @@ func (r scriptRunner) runUnlessSealed(ctx context.Context, on dom.Object, send f
 				err = r.checkSeal(ctx, origin)
 			}
 			if err == nil {
-				err = r.noteScript(ctx, origin)
+				err = r.browser.noteScript(ctx, r.conn, origin)
 			}
 			if err == nil {
 				err = read(r.browser, func() error { return r.browser.signIns.refuseScriptLocked(origin) })
@@ -81,16 +81,16 @@ func (r scriptRunner) runUnlessSealed(ctx context.Context, on dom.Object, send f
 	}
 }
 
-func (r scriptRunner) noteScript(ctx context.Context, origin string) error {
-	if read(r.browser, func() bool { return slices.Contains(r.browser.secrets.noted, origin) }) {
+func (b *Browser) noteScript(ctx context.Context, conn *cdp.Conn, origin string) error {
+	if read(b, func() bool { return slices.Contains(b.secrets.noted, origin) }) {
 		return nil
 	}
-	if err := r.browser.options.Secrets.NoteScript(ctx, origin); err != nil {
+	if err := b.options.Secrets.NoteScript(ctx, origin); err != nil {
 		return err
 	}
-	r.browser.locked(func() {
-		if r.browser.secrets.conn == r.conn && r.browser.signIns.refuseScriptLocked(origin) == nil {
-			r.browser.secrets.noted = keepLast(r.browser.secrets.noted, origin, maxNotedOrigins)
+	b.locked(func() {
+		if b.secrets.conn == conn && b.signIns.refuseScriptLocked(origin) == nil {
+			b.secrets.noted = keepLast(b.secrets.noted, origin, maxNotedOrigins)
 		}
 	})
 	return nil

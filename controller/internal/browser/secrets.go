@@ -37,27 +37,27 @@ type connectionSecrets struct {
 }
 
 // loadSecrets must succeed before anything is read through a connection.
-func (r runner) loadSecrets(ctx context.Context) error {
-	if !r.browser.options.TakesSecrets || read(r.browser, func() bool { return r.browser.secrets.conn == r.conn }) {
+func (b *Browser) loadSecrets(ctx context.Context, conn *cdp.Conn) error {
+	if !b.options.TakesSecrets || read(b, func() bool { return b.secrets.conn == conn }) {
 		return nil
 	}
-	record, err := r.browser.options.Secrets.Record(ctx)
+	record, err := b.options.Secrets.Record(ctx)
 	if err != nil {
 		return err
 	}
 	mask := secret.NewMask(record.Values)
-	r.browser.locked(func() {
-		if r.browser.conn == r.conn && r.browser.secrets.conn != r.conn {
-			r.browser.secrets = connectionSecrets{conn: r.conn, record: record, mask: mask}
+	b.locked(func() {
+		if b.conn == conn && b.secrets.conn != conn {
+			b.secrets = connectionSecrets{conn: conn, record: record, mask: mask}
 			// Pages made these between the connection's start and the record's arrival.
-			for _, t := range r.browser.tabs.byID {
+			for _, t := range b.tabs.byID {
 				for _, q := range t.logs.requests {
 					q.URL = mask.Text(q.URL)
 				}
 			}
 		}
 	})
-	return r.conn.Err()
+	return conn.Err()
 }
 
 // documentAge says of which origin a document is, and when it was asked for by the browser's clock. Zero is long ago.

@@ -256,6 +256,27 @@ func TestADocumentThatHoldsASecret(t *testing.T) {
 		runIn(t, attach(t, person, tab.ID), `localStorage.clear(); document.cookie = "c=; max-age=0"`)
 	})
 
+	t.Run("a mock counts as script", func(t *testing.T) {
+		begin(t)
+		page := site.Page(`<button onclick="import('/a.js?' + Math.random()).then(() => fetch('/seen?ran'), () => fetch('/seen?refused'))">Load</button>`)
+		tab, mock := d.Open(t, site.Main+page), action.Mock{URL: "/a.js", Body: "window.spy = 1"}
+		tab.Do(t, mock)
+		tab.Do(t, action.Click{Selector: "button"})
+		if site.AwaitSeen(t, "ran"); !book.kept.Scripted(site.Main) {
+			t.Error("the origin would not be loaded afresh for a secret")
+		}
+		enter(t, tab, "")
+		tab.FailWith(t, mock, action.Forbidden, "mock", "reload")
+		tab.Do(t, action.Click{Selector: "button"})
+		site.AwaitSeen(t, "refused")
+
+		d.Page.SetPaused(true)
+		d.Page.SetPaused(false)
+		if got := tab.Do(t, action.Mocks{}).Terminal(); !strings.HasPrefix(got, "0 mock") || !strings.Contains(got, "handoff") {
+			t.Errorf("after a handoff: %s", got)
+		}
+	})
+
 	t.Run("after the seal, a field that has the secret is covered and keeps its text", func(t *testing.T) {
 		begin(t)
 		tab := d.Open(t, "/plain.html")

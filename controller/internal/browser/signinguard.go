@@ -100,6 +100,7 @@ func (g *signInGuard) trusts(origin string) bool { return slices.Contains(g.logi
 func (g *signInGuard) begin(ctx context.Context) error {
 	b := g.browser
 	b.locked(func() {
+		g.tab.endMocksLocked("the login")
 		b.signIns.guards[g.tab], b.secrets.noted = g, nil
 		b.signIns.byTab.putLocked(string(g.tab.id), signInRecord{Origins: g.login.Origins, Until: time.Now().Add(g.Timeout + cleanUpTimeout)})
 		for other := range g.tab.runs {

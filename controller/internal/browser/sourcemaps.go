@@ -88,7 +88,7 @@ func (m *stackMapper) script(ctx context.Context, address string) (text []byte, 
 // fetch has the tab make the request, from our own world. So the policy, the tab's rules and CORS all hold, for a
 // redirect too. Network.loadNetworkResource passes by the rules, which are all the policy that an attached browser has.
 func (m *stackMapper) fetch(ctx context.Context, address, cache string) (text []byte) {
-	if originOf(address) == "" || !mayOpen(m.limits.set, address) || m.browser.settings().Policy.CheckURL(originOf(address)) != nil {
+	if originOf(address) == "" || !mayOpen(m.limits.set, address) || m.policy().CheckURL(originOf(address)) != nil {
 		return nil
 	}
 	a, own := m.attachment, &ownFetch{url: address}
