@@ -73,7 +73,7 @@ func (m *machine) browser(site *pagetest.Site, route action.Route) *pagetest.Bro
 	m.t.Cleanup(func() { m.must(routed(action.Request{Params: action.Stop{}})) })
 	return &pagetest.Browser{Site: site, UploadsDir: m.uploadsDir, Driver: pagetest.DriverFunc(func(ctx context.Context, request action.Request) (action.Result, error) {
 		result, err := m.Do(ctx, operator, routed(request))
-		if err == nil && result.Route != route {
+		if err == nil && result.Route != route && request.Spec().Scope != action.ScopeStore {
 			err = fmt.Errorf("served by %+v, not %+v", result.Route, route)
 		}
 		return result, err

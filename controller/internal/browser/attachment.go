@@ -109,7 +109,6 @@ func (a *attachment) watchFramesLocked(s *cdp.Session) (intercepting *cdp.Pendin
 	cdp.Post(s, cdppage.Enable, cdppage.EnableParams{})
 	cdp.Post(s, cdppage.SetLifecycleEventsEnabled, cdppage.SetLifecycleEventsEnabledParams{Enabled: true})
 	a.watchScriptsLocked(s)
-	cdp.Post(s, network.ConfigureDurableMessages, network.ConfigureDurableMessagesParams{MaxTotalBufferSize: new(int64(lastingBodiesBytes))})
 	a.watchAnnouncementsLocked(s)
 
 	// A background tab otherwise has no focus, slow timers and no frames.
@@ -132,6 +131,9 @@ func (a *attachment) watchScriptsLocked(s *cdp.Session) {
 		maps.DeleteFunc(a.inFlight, func(_ network.RequestID, q *request) bool { return q.session.Err() != nil })
 	})
 	cdp.Post(s, runtime.Enable, cdp.Empty{})
+	// The first sizes the network process's store of bodies, and the second the renderer's. configureDurableMessages would
+	// turn the renderer's off, which alone has what a service worker or a mock answers.
+	cdp.Post(s, network.Enable, network.EnableParams{EnableDurableMessages: new(true), MaxTotalBufferSize: new(int64(lastingBodiesBytes)), MaxPostDataSize: new(int64(maxSentBodyBytes))})
 	cdp.Post(s, network.Enable, network.EnableParams{
 		MaxTotalBufferSize: new(int64(keptBodiesBytes)), MaxResourceBufferSize: new(int64(keptBodyBytes)),
 		MaxPostDataSize: new(int64(maxSentBodyBytes)),

@@ -20,7 +20,7 @@ func ReadBody(kept network.GetResponseBodyResult, headers map[string]string) (te
 	sent := kept.Body
 	mediaType, parameters, _ := mime.ParseMediaType(headers["content-type"])
 	charset := parameters["charset"]
-	// The network process gives the bytes that came. An older browser's renderer has decoded them.
+	// The network process gives the bytes that came. The renderer, which is asked if that has none, has decoded them.
 	isRaw := kept.Base64encoded || headers["content-length"] == strconv.Itoa(len(sent)) && headers["content-encoding"] == ""
 	if !isRaw && (charset != "" || takenForLatin(mediaType)) {
 		sent = encodeAgain(kept.Body, cmp.Or(charset, "windows-1252"))
@@ -32,7 +32,7 @@ func ReadBody(kept network.GetResponseBodyResult, headers map[string]string) (te
 		}
 	}
 	switch {
-	case kept.Base64encoded && (hasControls || !isUTF8), hasControls && !isUTF8:
+	case kept.Base64encoded && (hasControls || !isUTF8), hasControls && (!isUTF8 || !takenForLatin(mediaType) && !takenForUTF8.MatchString(mediaType)):
 		return "", sent
 	case hasControls:
 		return string(sent), sent

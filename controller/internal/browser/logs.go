@@ -24,9 +24,9 @@ const (
 	// it counts the growth twice.
 	keptBodyBytes   = 2 * MaxBodyBytes
 	keptBodiesBytes = 3*MaxBodyBytes + 1<<20
-	// A recent browser keeps bodies in its network process instead, where they outlast their page, and need not have been
+	// A recent browser keeps bodies in its network process too, where they outlast their page, and need not have been
 	// read by it. That is one buffer for all tabs, from which the oldest go. It heeds no limit on a single body.
-	lastingBodiesBytes = MaxBodyBytes + 16<<20
+	lastingBodiesBytes = 16 << 20
 
 	completionTimeout, stuckPageTimeout = 5 * time.Second, 300 * time.Millisecond
 )
@@ -200,7 +200,7 @@ func (r Logs) AwaitResponse(ctx context.Context, matches func(string) bool) (*Re
 	}
 	kept, err := cdp.Call(ctx, found.session, network.GetResponseBody, network.GetResponseBodyParams{RequestID: found.id})
 	if cdp.IsRefusal(err) {
-		return nil, action.Errorf(action.Failed, "the browser did not keep that response's body: it keeps one of up to %d MiB, until newer ones take its place", MaxBodyBytes>>20)
+		return nil, action.Errorf(action.Failed, "the browser did not keep that response's body: it keeps up to %d MiB, while the page that asked for it lives", MaxBodyBytes>>20)
 	}
 	headers := found.headers.all()
 	delete(headers, "set-cookie") // No page can read it either.
