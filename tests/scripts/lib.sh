@@ -90,6 +90,13 @@ need_npm() {
 peers=$cache/peers
 need_peers() { need_npm peers; }
 
+# check_types FILE... checks JavaScript by its JSDoc, or TypeScript.
+check_types() {
+  need_npm openclaw
+  "$cache/openclaw/node_modules/.bin/tsc" --noEmit --strict --checkJs --skipLibCheck --module nodenext --target esnext --lib esnext \
+    --typeRoots "$cache/openclaw/node_modules/@types" --types node "$@"
+}
+
 # need_apps installs the real apps and widgets. Tests find them with testbed.App.
 need_apps() {
   need_npm apps

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs go vet and the pinned golangci-lint, on the tests behind build tags too.
+# Runs go vet and the pinned golangci-lint, on the tests behind build tags too, and checks the types of the OpenClaw plugin.
 . "$(dirname "$0")/lib.sh"
 
 version=2.15.0
@@ -10,6 +10,7 @@ if [[ $(golangci-lint version --short 2>/dev/null) != "$version" ]]; then
   GOBIN=$cache/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
   hash -r
 fi
+check_types controller/cli/internal/openclaw/plugin/index.js
 go vet ./... # The tests that have no tag must compile by themselves.
 go vet -tags "$tags" ./...
 golangci-lint run --allow-serial-runners --build-tags "$tags" ./...

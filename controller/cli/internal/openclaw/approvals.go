@@ -62,20 +62,20 @@ func (b Bridge) question(ctx context.Context, t turn, id string) (approvalReply,
 
 // withButtons leaves the link out, because OpenClaw may forward the question, and may show it to the model.
 func withButtons(t turn, approval action.Approval) (reply approvalReply) {
-	const always, cut = "\nAllow Always: this site, for this session.", "\n[Cut here. All of it: sandbox-browser approvals]"
+	const always, cut = "Allow Always is for this site and session.\n", "\n[Cut here. All of it: sandbox-browser approvals]"
 	title := "Browser: write to " + approval.Site + "?"
 	if _, whole := within(title, maxTitleUnits); !whole {
 		title = "Browser: send this?" // Part of a host's name could pass for another.
 	}
 	_, details, _ := strings.Cut(approval.Text(), "\n")
-	shown, whole := within(strings.TrimSpace(strings.ReplaceAll(details, "\n  ", "\n")), maxDescriptionUnits-len(always+cut))
+	shown, whole := within(strings.TrimSpace(strings.ReplaceAll(details, "\n  ", "\n")), maxDescriptionUnits-len(always+quoted(cut)))
 	if !whole {
 		shown += cut
 		if !t.ownerIsAtConsole() {
 			reply.Message = t.toOwner(quoted(approval.Text()))
 		}
 	}
-	reply.Question = &question{Title: title, Description: shown + always, TimeoutMs: max(time.Until(approval.ExpiresAt).Milliseconds(), 1)}
+	reply.Question = &question{Title: title, Description: always + quoted(shown), TimeoutMs: max(time.Until(approval.ExpiresAt).Milliseconds(), 1)}
 	return reply
 }
 

@@ -2,10 +2,14 @@ package openclaw
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"image"
+	_ "image/jpeg"
+	_ "image/png"
 	"io"
 	"net/url"
 	"os"
@@ -32,9 +36,9 @@ func (b Bridge) mediaDir() (string, error) {
 	return filepath.Join(filepath.Dir(dataDir), "media"), err
 }
 
-// attachment finds a file of the chat by the path that the model was shown. OpenClaw keeps it in its media folder under a
-// name that cannot be guessed, or copies it into a folder of the session's workspace. root is empty for any other path.
-func attachment(given, mediaDir, workspace string) (root, local string, err error) {
+// attachment finds a file of the chat by the path that the model was shown. OpenClaw keeps it in its media folder or in a
+// workspace, under a name that cannot be guessed. root is empty for any other path.
+func (t turn) attachment(given, mediaDir string) (root, local string, err error) {
 	const inbound = "media/inbound/"
 	slashed := filepath.ToSlash(given)
 	name, isURL := strings.CutPrefix(given, "media://inbound/")
@@ -49,8 +53,11 @@ func attachment(given, mediaDir, workspace string) (root, local string, err erro
 	case err != nil || !filepath.IsLocal(name) || path.Clean(name) != name:
 	case !strings.Contains(name, "/"):
 		return filepath.Join(mediaDir, "inbound"), name, nil
-	case !isURL && workspace != "":
-		return workspace, inbound + name, nil
+	case isURL || !strings.HasPrefix(name, "openclaw-staged-"):
+	case t.AgentWorkspace != "" && filepath.Clean(given) == filepath.Join(t.AgentWorkspace, inbound, name):
+		return t.AgentWorkspace, inbound + name, nil
+	case t.Workspace != "":
+		return t.Workspace, inbound + name, nil
 	}
 	return "", "", action.Errorf(action.InvalidRequest, "%.200q is not the path of an attachment; give it as the message showed it", given)
 }
@@ -78,7 +85,7 @@ func (b Bridge) takeAttachments(ctx context.Context, t turn, request action.Requ
 	}
 	uploads = slices.Clone(uploads)
 	for i, given := range uploads {
-		root, local, err := attachment(given, mediaDir, t.Workspace)
+		root, local, err := t.attachment(given, mediaDir)
 		if err == nil && root != "" {
 			uploads[i], err = b.takeAttachment(ctx, t.caller(), root, local)
 		}
@@ -135,6 +142,19 @@ func (b Bridge) shareFiles(ctx context.Context, t turn, result action.Result) (p
 		err = errors.Join(err, failure, source.Close())
 	}
 	return picture, err
+}
+
+// defaultPictureSide is the longest side to which OpenClaw shrinks a picture before its model sees it.
+const defaultPictureSide = 1200
+
+// shrinkNotes keep a model from clicking beside what it sees.
+func (t turn) shrinkNotes(picture []byte) []string {
+	size, _, _ := image.DecodeConfig(bytes.NewReader(picture)) // It is zero if there is none.
+	factor := float64(max(size.Width, size.Height)) / float64(cmp.Or(t.PictureSide, defaultPictureSide))
+	if factor <= 1 {
+		return nil
+	}
+	return []string{fmt.Sprintf("You see it shrunk to %.0f pixels wide: multiply what you read off it by %.3f to get the picture's coordinates.", float64(size.Width)/factor, factor)}
 }
 
 func (b Bridge) saveOutbound(name string, content io.Reader) (string, error) {

@@ -40,7 +40,7 @@ func (b Bridge) rememberBrowser(t turn, route action.Route) error {
 	if err != nil || route.Target == "" {
 		return err
 	}
-	path := filepath.Join(dir, stored.Digest(t.Session)+"-"+stored.Digest(t.Agent, string(route.Target), route.Node, route.Profile)+".json")
+	path := filepath.Join(dir, stored.Digest(t.Session)+"-"+stored.Digest(t.Agent, t.caller().Session, string(route.Target), route.Node, route.Profile)+".json")
 	if now := time.Now(); os.Chtimes(path, now, now) == nil {
 		return nil
 	}

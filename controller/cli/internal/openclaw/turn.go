@@ -15,7 +15,11 @@ type turn struct {
 	MainKey          string `json:"mainKey"`
 	Sandboxed        bool   `json:"sandboxed"`
 	AllowHostControl *bool  `json:"allowHostControl"`
-	Workspace        string `json:"workspace"`
+	// Workspace is the session's, which for a sandboxed one need not be the AgentWorkspace.
+	Workspace      string `json:"workspace"`
+	AgentWorkspace string `json:"agentWorkspace"`
+	// PictureSide is agents.defaults.imageMaxDimensionPx.
+	PictureSide int `json:"pictureSide"`
 
 	// Channel, Account and To name the conversation.
 	Channel       string `json:"channel"`
@@ -30,8 +34,13 @@ type turn struct {
 func (t turn) caller() action.Caller {
 	caller := action.Caller{Session: t.Session, Agent: t.Agent, Sandboxed: t.Sandboxed}
 	// The controller knows the main session, which mode non-main leaves on the host, only by its usual key.
-	if prefix := "agent:" + t.Agent + ":"; t.Session == "global" || strings.EqualFold(t.Session, prefix+t.MainKey) {
+	prefix := "agent:" + t.Agent + ":"
+	if t.Session == "global" || strings.EqualFold(t.Session, prefix+t.MainKey) {
 		caller.Session = prefix + action.MainSession
+	}
+	// Everyone's direct chat is the main session by default. OpenClaw still gives each a sandbox of its own, under such a key.
+	if caller.Session == prefix+action.MainSession && t.Sandboxed && t.isInChat() && t.Sender != "" {
+		caller.Session = prefix + strings.Join([]string{t.Channel, cmp.Or(t.Account, "default"), "direct", t.Sender}, ":")
 	}
 	// Where OpenClaw bars the host, no setting of ours opens it.
 	if allowed := t.AllowHostControl; allowed == nil && t.Sandboxed || allowed != nil && !*allowed {
@@ -42,6 +51,8 @@ func (t turn) caller() action.Caller {
 
 // consoleChannel is that of the Control UI, the terminal and the HTTP API, where only the one who asked sees the reply.
 const consoleChannel = "webchat"
+
+func (t turn) isInChat() bool { return t.Channel != "" && t.Channel != consoleChannel }
 
 func (t turn) ownerIsAtConsole() bool { return t.SenderIsOwner && t.Channel == consoleChannel }
 
@@ -60,11 +71,10 @@ type message struct {
 
 // toOwner addresses text to the owner's own chat, never to a group. It returns nil if no such chat is known.
 func (t turn) toOwner(text string) *message {
-	inChat := t.Channel != "" && t.Channel != consoleChannel
 	switch {
-	case inChat && t.ownerIsAlone():
+	case t.isInChat() && t.ownerIsAlone():
 		return &message{t.Channel, t.Account, t.To, text}
-	case inChat && t.SenderIsOwner && t.Sender != "":
+	case t.isInChat() && t.SenderIsOwner && t.Sender != "":
 		return &message{t.Channel, t.Account, directTarget(t.Channel, t.Sender), text}
 	}
 	var first *message

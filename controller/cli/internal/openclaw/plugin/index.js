@@ -1,5 +1,5 @@
 // Connects OpenClaw's tool, hooks, command and gateway method to `sandbox-browser openclaw bridge`, which makes every decision.
-/** @import { Api, Bridge, Config, Definition, Message, Shared, ToolContext, Turn } from "./types.js" */
+/** @import { Api, Bridge, CallContext, Definition, Message, Shared, ToolContext, Turn } from "./types.js" */
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -74,11 +74,12 @@ async function send(api, message) {
 }
 
 /**
+ * @param {Api} api
  * @param {ToolContext} context
- * @param {Config} config
  * @returns {Turn}
  */
-function turnOf(context, config) {
+function turnOf(api, context) {
+  const config = api.runtime.config.current();
   return {
     session: context.sessionKey ?? "",
     agent: context.agentId ?? "",
@@ -86,6 +87,8 @@ function turnOf(context, config) {
     sandboxed: context.sandboxed === true,
     allowHostControl: context.browser?.allowHostControl,
     workspace: context.workspaceDir,
+    agentWorkspace: context.agentId && api.runtime.agent.resolveAgentWorkspaceDir(config, context.agentId),
+    pictureSide: config.agents?.defaults?.imageMaxDimensionPx,
     channel: context.messageChannel ?? context.deliveryContext?.channel,
     account: context.deliveryContext?.accountId,
     to: context.deliveryContext?.to,
@@ -123,7 +126,7 @@ function createTool(api, context) {
     resultContentSource: /** @type {const} */ ("network"),
     /** @type {(id: string, args: unknown, signal?: AbortSignal) => Promise<{content: Bridge["call"]["gives"]["content"], details: object}>} */
     async execute(_id, args, signal) {
-      const turn = turnOf(context, api.runtime.config.current());
+      const turn = turnOf(api, context);
       await shared.unfinished.get(turn.session);
       const { content, ok, reached, message, held, buttons } = await bridge(api, "call", { turn, args }, signal);
       try {
@@ -146,7 +149,7 @@ function createTool(api, context) {
 /**
  * OpenClaw shows its buttons only ahead of a tool call, so a held write is put to the owner at their session's next one.
  * @param {Api} api
- * @param {import("./types.js").CallContext} context
+ * @param {CallContext} context
  */
 async function askForApproval(api, { sessionKey, requester, abortSignal }) {
   for (const [id, turn] of shared.approvals) {

@@ -3,7 +3,7 @@
 export interface Config {
   session?: { mainKey?: string };
   commands?: { ownerAllowFrom?: readonly (string | number)[] };
-  agents?: { entries?: object };
+  agents?: { entries?: object; defaults?: { imageMaxDimensionPx?: number } };
 }
 
 export interface ToolContext {
@@ -53,6 +53,7 @@ export interface Api {
   logger: { warn(message: string): void };
   runtime: {
     config: { current(): Config };
+    agent: { resolveAgentWorkspaceDir(config: object, agent: string): string };
     channel: { outbound: { loadAdapter(channel: string): Promise<{ sendText?(fields: { cfg: object } & Omit<Message, "channel">): Promise<unknown> } | undefined> } };
   };
   registerCli(register: (context: { program: Command }) => void, options: { descriptors: { name: string; description: string; hasSubcommands: boolean }[] }): void;
@@ -69,6 +70,8 @@ export interface Turn {
   sandboxed?: boolean;
   allowHostControl?: boolean;
   workspace?: string;
+  agentWorkspace?: string;
+  pictureSide?: number;
   channel?: string;
   account?: string;
   to?: string;
