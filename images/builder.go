@@ -26,6 +26,8 @@ type builder struct {
 	// docker is nil for a standalone buildkitd.
 	docker   *docker.Client
 	platform string
+	// emulated are the other platforms whose programs it can run. Podman does not tell.
+	emulated []string
 	// userConfig is the docker command's configuration, for registry credentials and proxies.
 	userConfig *configfile.ConfigFile
 }
@@ -73,6 +75,13 @@ func connect(ctx context.Context, options Options) (*builder, error) {
 		buildkit.WithSessionDialer(func(ctx context.Context, protocol string, meta map[string][]string) (net.Conn, error) {
 			return engine.DialHijack(ctx, "/session", protocol, meta)
 		}))
+	if err != nil && ctx.Err() == nil {
+		// API 1.53 deprecates those two routes, and serves gRPC on the socket itself.
+		direct := buildkit.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return engine.Dialer()(ctx) })
+		if b.dial(ctx, "", direct) == nil {
+			return b, nil
+		}
+	}
 	if err != nil {
 		engine.Close()
 		return nil, fmt.Errorf("the engine at %s offers no BuildKit: %w. Use Docker 20.10 or later, or --buildkit ADDRESS", endpoint, err)
@@ -94,6 +103,9 @@ func (b *builder) dial(ctx context.Context, address string, options ...buildkit.
 		return err
 	}
 	b.buildkit, b.platform = client, "linux/"+workers[0].Platforms[0].Architecture
+	for _, other := range workers[0].Platforms[1:] {
+		b.emulated = append(b.emulated, "linux/"+other.Architecture)
+	}
 	return nil
 }
 

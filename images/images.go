@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -43,7 +44,8 @@ type Options struct {
 	Base string
 	// Bootstrap makes the base from Debian's packages with mmdebstrap, so that no image registry is needed.
 	Bootstrap bool
-	// Platform is linux/amd64 or linux/arm64. Empty means the builder's own.
+	// Platform is one of [Platforms], or with Push several, parted by commas. Empty means the builder's own, and with
+	// Push also those that it emulates.
 	Platform string
 	// HostNetwork runs the build's steps in the builder's network.
 	HostNetwork bool
@@ -67,8 +69,11 @@ type Options struct {
 
 // Result describes a built image.
 type Result struct {
-	Tag      string
+	Tag string
+	// Platform is that of the image which the engine keeps, and which the archive or containerd gets.
 	Platform string
+	// Pushed lists the platforms that the tag has in its registry.
+	Pushed []string
 	// Chromium is the browser's version, in the browser image.
 	Chromium string
 }
@@ -95,15 +100,37 @@ func Build(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	defer builder.close()
-	options.Platform = cmp.Or(options.Platform, builder.platform)
 
-	contextDir := filepath.Join(work, "context")
-	if err := writeContext(ctx, options, contextDir); err != nil {
-		return Result{}, err
+	platforms := builder.platformsFor(options)
+	options.Platform = platforms[0]
+	written := map[string]bool{}
+	build := func(options Options, archive string) (Result, error) {
+		dir := filepath.Join(work, "context-"+options.arch())
+		if !written[dir] {
+			if err := writeContext(ctx, options, dir); err != nil {
+				return Result{}, err
+			}
+			written[dir] = true
+		}
+		return builder.build(ctx, options, dir, archive)
 	}
-	result, err := builder.build(ctx, options, contextDir, exporter.archive)
+	var result Result
+	if len(platforms) == 1 {
+		result, err = build(options, exporter.archive)
+	} else {
+		result, err = builder.pushTogether(ctx, options, platforms, func(part Options) (Result, error) { return build(part, "") })
+		if err == nil && (builder.docker != nil || exporter.archive != "") {
+			// This comes from the cache.
+			kept := options
+			kept.Push, kept.Refresh = false, false
+			result, err = build(kept, exporter.archive)
+		}
+	}
 	if err != nil {
 		return Result{}, err
+	}
+	if options.Push {
+		result.Pushed = platforms
 	}
 	return result, exporter.finish(ctx, result)
 }
@@ -130,8 +157,10 @@ func (o *Options) applyDefaults() error {
 	refuse(o.BuildKit != "" && o.Output == "" && o.Containerd == "" && !o.Push,
 		"buildkitd keeps no images: add --output FILE, --containerd SOCKET or --push")
 	refuse(o.ContainerdNamespace != "" && o.Containerd == "", "--containerd-namespace needs --containerd SOCKET")
-	refuse(o.Platform != "" && o.Platform != "linux/amd64" && o.Platform != "linux/arm64",
-		fmt.Sprintf("--platform %q is not offered: choose linux/amd64 or linux/arm64, one for each build", o.Platform))
+	refuse(len(o.platforms()) > 1 && !o.Push, "only a registry keeps two platforms under one tag: add --push, or build once for each")
+	for _, platform := range o.platforms() {
+		refuse(!slices.Contains(Platforms, platform), fmt.Sprintf("--platform %q is not offered: choose linux/amd64 or linux/arm64", platform))
+	}
 
 	tag, err := reference.ParseNormalizedNamed(cmp.Or(o.Tag, spec.tag))
 	if err != nil {
@@ -151,6 +180,10 @@ func (o *Options) applyDefaults() error {
 func (o Options) name() reference.Named {
 	name, _ := reference.ParseNormalizedNamed(o.Tag) // applyDefaults has checked it
 	return name
+}
+
+func (o Options) platforms() []string {
+	return strings.Fields(strings.ReplaceAll(o.Platform, ",", " "))
 }
 
 // arch is the platform's architecture, which Go and Debian name alike.

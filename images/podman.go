@@ -54,7 +54,7 @@ func (b *builder) buildOnPodman(ctx context.Context, options Options, contextDir
 		return Result{}, err
 	}
 
-	labels, err := labelsFor(options.Image, func(path string) ([]byte, error) { return b.readFromImage(ctx, unlabelled, path) })
+	labels, err := labelsFor(options, func(path string) ([]byte, error) { return b.readFromImage(ctx, unlabelled, path) })
 	if err != nil {
 		return Result{}, err
 	}

@@ -74,7 +74,7 @@ func (b *builder) solve(ctx context.Context, options Options, contextDir string,
 		if err != nil {
 			return nil, err
 		}
-		labels, err = labelsFor(options.Image, func(path string) ([]byte, error) {
+		labels, err = labelsFor(options, func(path string) ([]byte, error) {
 			root, err := built.SingleRef()
 			if err != nil {
 				return nil, err
@@ -125,8 +125,13 @@ func (b *builder) frontendOptions(options Options) map[string]string {
 	return attrs
 }
 
-// labelsFor reads what a Dockerfile cannot put in a label: which Chromium it installed.
-func labelsFor(image string, readFile func(path string) ([]byte, error)) (map[string]string, error) {
+// labelsFor reads what a Dockerfile cannot put in a label: which Chromium it installed. An image that is not for
+// its platform gets none.
+func labelsFor(options Options, readFile func(path string) ([]byte, error)) (map[string]string, error) {
+	if err := checkArchitecture(options, readFile); err != nil {
+		return nil, err
+	}
+	image := options.Image
 	labels := map[string]string{
 		"org.opencontainers.image.title":       "sandbox-browser " + image,
 		"org.opencontainers.image.description": imageSpecs[image].description,

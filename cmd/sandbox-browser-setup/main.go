@@ -51,12 +51,12 @@ func newApp(names []string) *cli.App {
 			&cli.BoolFlag{Name: "bootstrap", Usage: "make the base from Debian's packages, with no image registry", DisableDefaultText: true, Destination: &options.Bootstrap},
 			&cli.BoolFlag{Name: "refresh", Usage: "pass the cache, to pick up security updates", DisableDefaultText: true, Destination: &options.Refresh},
 			&cli.StringFlag{Name: "network", Value: "default", Usage: "`MODE` of the build's network: default or host"},
-			&cli.StringFlag{Name: "platform", Usage: "build for `PLATFORM`: linux/amd64 or linux/arm64", Destination: &options.Platform},
+			&cli.StringFlag{Name: "platform", Usage: "build for `PLATFORM`: linux/amd64, linux/arm64, or with --push both, parted by a comma"},
 			&cli.StringFlag{Name: "buildkit", Usage: "build on the buildkitd at `ADDRESS` instead of Docker", Destination: &options.BuildKit},
 			&cli.StringFlag{Name: "output", Usage: "write the image to the archive `FILE`", Destination: &options.Output},
 			&cli.StringFlag{Name: "containerd", Usage: "import the image into the containerd at `SOCKET`", Destination: &options.Containerd},
 			&cli.StringFlag{Name: "containerd-namespace", Usage: "import into `NAMESPACE`; Kubernetes reads k8s.io", DefaultText: "sandbox-browser", Destination: &options.ContainerdNamespace},
-			&cli.BoolFlag{Name: "push", Usage: "push the image to the registry in --tag, with your Docker credentials", DisableDefaultText: true, Destination: &options.Push},
+			&cli.BoolFlag{Name: "push", Usage: "push to the registry in --tag, with your Docker credentials; for amd64 and arm64, if the builder can run both", DisableDefaultText: true, Destination: &options.Push},
 		},
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return fmt.Errorf("%w; see --help", err) },
 		Action: func(c *cli.Context) error {
@@ -70,9 +70,14 @@ func newApp(names []string) *cli.App {
 				return fmt.Errorf("--network %q is not offered: choose default or host", network)
 			}
 			options.HostNetwork = network == "host"
-			if options.Platform != "" && !strings.Contains(options.Platform, "/") {
-				options.Platform = "linux/" + options.Platform
+			var platforms []string
+			for platform := range strings.FieldsSeq(strings.ReplaceAll(c.String("platform"), ",", " ")) {
+				if !strings.Contains(platform, "/") {
+					platform = "linux/" + platform
+				}
+				platforms = append(platforms, platform)
 			}
+			options.Platform = strings.Join(platforms, ",")
 			result, err := images.Build(c.Context, options)
 			if err != nil {
 				return err
@@ -96,6 +101,10 @@ func report(out io.Writer, options images.Options, result images.Result) {
 		fmt.Fprintln(out, "Imported it into containerd at", options.Containerd)
 	}
 	if options.Push {
-		fmt.Fprintln(out, "Pushed", result.Tag)
+		fmt.Fprintln(out, "Pushed", result.Tag, "for", strings.Join(result.Pushed, " and "))
+		if options.Platform == "" && len(result.Pushed) < len(images.Platforms) {
+			fmt.Fprintf(out, "No other architecture can run it, since this builder reports no emulator. "+
+				"For both, install qemu-user-static on its machine, and give --platform %s\n", strings.Join(images.Platforms, ","))
+		}
 	}
 }

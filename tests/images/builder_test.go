@@ -101,6 +101,7 @@ func TestBadRequestsNameTheFix(t *testing.T) {
 		"two bases":           {"--bootstrap --base x", "", "give one of them"},
 		"bad network":         {"--network none", "", "choose default or host"},
 		"bad platform":        {"--platform linux/riscv64", "", "choose linux/amd64 or linux/arm64"},
+		"two platforms":       {"--platform amd64,arm64", "", "add --push"},
 		"push with no tag":    {"--push", "", "--push needs a --tag"},
 		"nowhere to put it":   {"--buildkit unix://" + missing, "", "add --output"},
 		"no buildkitd":        {"--output x.tar --buildkit unix://" + missing, "", "no buildkitd answers at unix://" + missing},

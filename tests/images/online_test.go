@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -168,7 +169,7 @@ func TestImagesGetThere(t *testing.T) {
 				t.Fatal("the registry took an image with no password")
 			}
 			sh.env = append(sh.env, registry.signedIn)
-			stdout, stderr, err := sh.try(testbed.Binary(t, "sandbox-browser-setup"), build(tag, "--push", "--output", "also.tar")...)
+			stdout, stderr, err := sh.try(testbed.Binary(t, "sandbox-browser-setup"), build(tag, "--push", "--platform", runtime.GOARCH, "--output", "also.tar")...)
 			if err != nil || !registry.has(t, tag) || strings.Contains(stdout+stderr, registryPassword) {
 				t.Fatalf("pushing: %v\n%s%s", err, stdout, stderr)
 			}
