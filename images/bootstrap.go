@@ -14,6 +14,8 @@ import (
 var slimBookworm = []string{
 	"--variant=minbase",
 	"--format=tar",
+	// Rootless Docker may not make device files, and a container gets its own.
+	"--skip=output/dev",
 	// Without this hook, merging /usr installs 47 MB of Perl.
 	"--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr",
 	"--dpkgopt=path-exclude=/usr/share/man/*",

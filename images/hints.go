@@ -40,6 +40,8 @@ func (s *failureHints) explain(options Options, err error) error {
 	case s.wrongArchitecture:
 		advice = fmt.Sprintf("This builder cannot run %s programs. Install qemu-user-static on its machine, "+
 			"or build on a machine of that architecture.", options.Platform)
+	case options.Bootstrap && !options.Refresh && strings.HasSuffix(message, "operation not permitted"):
+		advice = "A base that an earlier version made holds device files, which a rootless engine cannot unpack. Add --refresh, once."
 	case strings.Contains(message, "network.host"):
 		advice = "Start buildkitd with --allow-insecure-entitlement network.host, or leave out --network host."
 	case strings.Contains(message, "failed to push"):
