@@ -3,7 +3,7 @@
 . "$(dirname "$0")/lib.sh"
 
 version=2.15.0
-tags=integration,images,install,kubernetes,openclaw,soak,systems,wine
+tags=integration,engines,images,install,kubernetes,openclaw,soak,systems,wine
 
 if [[ $(golangci-lint version --short 2>/dev/null) != "$version" ]]; then
   say "Installing golangci-lint $version into $cache/bin"
