@@ -25,7 +25,7 @@ func (c *Controller) auditCalls(next Handler) Handler {
 		}
 		c.audit.Action(audit.Action{
 			Caller: call.Caller, Route: call.Route, Params: call.Request.Params, Reply: reply, Facts: *facts,
-			Step: call.Batch != nil, Failure: failureOf(reply, err), Took: time.Since(start),
+			Step: call.Batch != nil, Failure: failureOf(reply, err), NotRun: err != nil && cmp.Or(action.AsError(err).Outcome, call.Outcome()) == action.NotRun, Took: time.Since(start),
 		})
 		if call.Batch != nil && batchFacts != nil {
 			batchFacts.Steps = append(batchFacts.Steps, *facts)
@@ -43,7 +43,7 @@ func (c *Controller) auditStepsOnNode(call *Call, reply *action.BatchReply, fact
 			line.Facts = facts[i]
 		}
 		if !result.OK {
-			line.Failure = cmp.Or(result.Reason, action.Failed)
+			line.Failure, line.NotRun = cmp.Or(result.Reason, action.Failed), result.Outcome == action.NotRun
 		}
 		c.audit.Action(line)
 	}

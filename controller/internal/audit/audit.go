@@ -108,7 +108,9 @@ type Action struct {
 	Facts  Facts
 	// Failure is empty for a success.
 	Failure action.Code
-	Took    time.Duration
+	// NotRun is set for a failure that left the page untouched.
+	NotRun bool
+	Took   time.Duration
 }
 
 // Action records a request.
@@ -125,7 +127,7 @@ func (l *Log) Action(done Action) {
 	if done.Failure != "" {
 		line.Outcome = string(done.Failure)
 	}
-	if url := done.url(); url != "" {
+	if url := done.url(); url != "" && !approvals.IsLink(url) {
 		line.URL = fmt.Sprintf("%.*s", maxURLChars, redact.String(url))
 	}
 	l.mu.Lock()
@@ -155,7 +157,7 @@ func (a Action) storedName() (name string) {
 
 // addMoved names the files that went to a page, or came from one.
 func (a Action) addMoved(line *Entry) {
-	if params, uploads := a.Params.(action.Upload); uploads {
+	if params, uploads := a.Params.(action.Upload); uploads && !a.NotRun {
 		paths, _ := action.Request{Params: params}.Files()
 		if params.FileName != "" {
 			paths = append([]string{params.FileName}, paths...)

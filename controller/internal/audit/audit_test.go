@@ -43,6 +43,8 @@ func TestLinesSayWhoDidWhatAndHoldNoSecret(t *testing.T) {
 		Reply: &action.InputReply{PageReply: action.PageReply{URL: "https://a.test/find?q=CANARY#CANARY"}},
 	})
 	log.Action(Action{Route: route, Params: action.Open{URL: "http://u:CANARY@b.test/"}, Failure: action.NavigationBlocked})
+	log.Action(Action{Route: route, Params: action.Open{URL: "http://c.test/approve/sbq1-CANARY"}, Failure: action.NavigationBlocked})
+	log.Action(Action{Route: route, Params: action.Upload{Paths: []string{"CANARY, which never moved"}}, Failure: action.Forbidden, NotRun: true})
 	log.Refusal(route, "", netpolicy.Refusal{Host: "b.test", Port: 80, Reason: "blocked-hostname"})
 	text := string(read(t, path))
 	for _, want := range []string{`"session":"s1"`, `"target":"host","profile":"work","action":"type","url":"https://a.test/find?q=`, `"outcome":"navigation_blocked"`, `"outcome":"blocked-hostname","host":"b.test","port":80`} {
