@@ -18,7 +18,8 @@ func Persist(_ *config.Settings, sandbox *config.Sandbox) { sandbox.Browser.Pers
 func PruneAtOnce(_ *config.Settings, sandbox *config.Sandbox) { sandbox.Prune.IdleHours = 1e-9 }
 
 // Run has an agent meet a login form and hand off. A person signs in through the viewer and hands back. The agent
-// moves a file each way and is refused by the policy. The sandbox is pruned, and the next one is still signed in.
+// moves a file each way and is refused the controller's loopback until that is allowed. The sandbox is pruned, and the
+// next one is still signed in.
 func Run(t *testing.T, c Config) {
 	rig := NewRig(t, c)
 	site, first := rig.Site, rig.Start(Persist)
@@ -33,7 +34,11 @@ func Run(t *testing.T, c Config) {
 	moveFiles(t, site, first, agent)
 
 	// The same server, by a name that the policy does not list.
-	agent.Refused(action.Navigate{URL: strings.Replace(site.URL, c.Host, "localhost", 1)}, action.NavigationBlocked, "sandbox-browser allow localhost:")
+	local := strings.Replace(site.URL, c.Host, "localhost", 1)
+	agent.Refused(action.Navigate{URL: local}, action.NavigationBlocked, "sandbox-browser allow localhost:")
+	first.Operator().Do(action.Allow{Addresses: []string{local}})
+	agent.Do(action.Navigate{URL: local + "/account"})
+	agent.Sees("Please sign in")
 
 	before := agent.Sandbox()
 	if before == nil || !before.Persist || before.Owner != "session:main/worker" {
