@@ -151,16 +151,20 @@ func (e *egress) verify(ctx context.Context, conn *cdp.Conn) error {
 	if err != nil {
 		return err
 	}
-	err = session.Call(ctx, network.CommandLoadNetworkResource, network.LoadNetworkResourceParams{
-		FrameID: protocol.FrameID(tab),
-		URL:     "http://" + loopback(e.port()) + "/",
-		Options: &network.LoadNetworkResourceOptions{DisableCache: true},
-	}, nil)
-	switch {
-	case e.probed.Load():
-		return nil
-	case err != nil:
-		return fmt.Errorf("cannot check that the browser uses the egress proxy: %w", err)
+	// Chromium drops a request when the machine gains or loses an address, as when a container starts.
+	const tries = 3
+	for range tries {
+		err = session.Call(ctx, network.CommandLoadNetworkResource, network.LoadNetworkResourceParams{
+			FrameID: protocol.FrameID(tab),
+			URL:     "http://" + loopback(e.port()) + "/",
+			Options: &network.LoadNetworkResourceOptions{DisableCache: true},
+		}, nil)
+		switch {
+		case e.probed.Load():
+			return nil
+		case err != nil:
+			return fmt.Errorf("cannot check that the browser uses the egress proxy: %w", err)
+		}
 	}
 	return errProxyBypassed
 }
