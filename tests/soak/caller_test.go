@@ -5,6 +5,7 @@ package soak
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"image/png"
@@ -23,7 +24,11 @@ import (
 // caller is an agent with a session, a token and a browser of its own.
 type caller struct {
 	client
-	random *rand.Rand
+	// limited has the same session and browser, and its writes are put to a person.
+	limited client
+	// debuggingPort is 0 for a sandbox.
+	debuggingPort int
+	random        *rand.Rand
 	// lasting is true if its profile outlives its browser.
 	lasting bool
 	tasks   int
@@ -56,15 +61,25 @@ func (w *world) newCaller(number int, target action.Target, lasting bool) *calle
 	} else if lasting {
 		agent = "keeper"
 	}
-	var err error
-	c.token, err = w.operator.post("/tokens", fmt.Appendf(nil, `{"session": %q, "agent": %q, "sandboxed": %t}`, c.who, agent, target == action.Sandbox), "token")
-	must(w.t, err)
+	newToken := func(permissions string) (made struct{ ID, Token string }) {
+		request := fmt.Appendf(nil, `{"session": %q, "agent": %q, "sandboxed": %t%s}`, c.who, agent, target == action.Sandbox, permissions)
+		answer, err := w.operator.call(http.MethodPost, "/tokens", request, slack)
+		must(w.t, errors.Join(err, json.Unmarshal(answer, &made)))
+		return made
+	}
+	own := newToken("")
+	c.limited = c.client
+	c.token, c.limited.token = own.Token, newToken(`, "permissions": {"writes": "ask"}`).Token
+	must(w.t, w.operator.act("", addLogin(c.who, passwordOf(c.who), "token:"+own.ID)))
 	return c
 }
 
 // work does random tasks until ctx ends.
 func (c *caller) work(ctx context.Context) {
-	tasks := []func(*visit) error{c.order, c.order, c.order, c.order, c.upload, c.upload, c.download, c.download, c.screenshot, c.stray}
+	tasks := []func(*visit) error{
+		c.order, c.order, c.orderAsModel, c.orderAsModel, c.upload, c.upload, c.download, c.download, c.screenshot, c.stray,
+		c.signIn, c.pay, c.pay, c.attachTool, c.orderFromDevServer,
+	}
 	for ctx.Err() == nil {
 		task := tasks[c.random.IntN(len(tasks))]
 		if c.random.IntN(30) == 0 {
@@ -145,8 +160,8 @@ func (c *caller) checkLogin(v *visit, afterStop bool) error {
 }
 
 // closeTabs closes this task's tab, and any that a fault left open.
-func (c *caller) closeTabs() error {
-	listed, err := do[*action.TabsReply](c.client, "", action.Tabs{})
+func (c client) closeTabs() error {
+	listed, err := do[*action.TabsReply](c, "", action.Tabs{})
 	if err != nil {
 		return err
 	}
@@ -172,13 +187,49 @@ func (c *caller) renewLogin(v *visit) error {
 }
 
 func (c *caller) order(v *visit) error {
+	_, err := c.orderThrough(c.client, v)
+	return err
+}
+
+func (c *caller) orderThrough(through client, v *visit) (pageReply, error) {
 	note := "For " + v.task + " 李雷"
-	if err := c.act(v.tab, action.Type{Ref: v.ref("textbox", "Note"), Text: note}); err != nil {
+	if err := through.act(v.tab, action.Type{Ref: v.ref("textbox", "Note"), Text: note}); err != nil {
+		return nil, err
+	}
+	reply, err := do[pageReply](through, v.tab, action.Click{Ref: v.ref("button", "Order")})
+	c.claims = append(c.claims, claim{v.task, hashOf([]byte(note)), err})
+	return reply, err
+}
+
+// orderFromDevServer uses the allowed port, which a sandbox reaches through the service. A node has a list of its own.
+func (c *caller) orderFromDevServer(v *visit) (err error) {
+	if c.route.Target == action.Node {
+		return nil
+	}
+	if err = c.act(v.tab, action.Navigate{URL: "http://" + devAddress + "/shop?task=" + v.task}); err != nil {
 		return err
 	}
-	err := c.act(v.tab, action.Click{Ref: v.ref("button", "Order")})
-	c.claims = append(c.claims, claim{v.task, hashOf([]byte(note)), err})
-	return err
+	if v.snapshot, err = do[*action.SnapshotReply](c.client, v.tab, action.Snapshot{}); err != nil {
+		return err
+	}
+	return c.order(v)
+}
+
+// orderAsModel learns of the confirmation from the click's result.
+func (c *caller) orderAsModel(v *visit) error {
+	model := c.client
+	model.route.ForModel = true
+	reply, err := c.orderThrough(model, v)
+	if err != nil {
+		return err
+	}
+	switch told := reply.Page().Changes; {
+	case told == nil || told.Partial:
+		return errors.New("the result could not tell what changed")
+	case !strings.Contains(told.Text, "Thank you for "+v.task) || !told.Whole && strings.Contains(told.Text, "Signed in"):
+		c.world.verdict.fail(changes, "the order of %s gave %+v", v.task, *told)
+	}
+	return nil
 }
 
 func (c *caller) upload(v *visit) error { return c.uploadContent(v, invoiceOf(v.task)) }

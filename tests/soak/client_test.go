@@ -82,6 +82,12 @@ func (c client) call(method, path string, body []byte, allowed time.Duration) ([
 	return answer, err
 }
 
+// pageReply is any reply about a page.
+type pageReply interface {
+	action.Reply
+	Page() *action.PageReply
+}
+
 // do runs an action, on a tab if one is named.
 func do[R action.Reply](c client, tab string, params action.Params) (reply R, err error) {
 	request := c.route

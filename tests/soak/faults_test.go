@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -30,8 +31,9 @@ type fault struct {
 func isRenderer(p process) bool { return strings.Contains(p.command, "--type=renderer") }
 func isDisplay(p process) bool  { return strings.Contains(p.command, "Xvfb :") }
 func isBrowser(p process) bool {
-	return strings.Contains(p.command, "--remote-debugging-port") && !strings.Contains(p.command, "--type=")
+	return strings.Contains(p.command, "--remote-debugging-") && !strings.Contains(p.command, "--type=")
 }
+func isKeeper(p process) bool         { return strings.Contains(p.command, "browser-keeper") }
 func isHostBrowser(p process) bool    { return isBrowser(p) && !p.contained }
 func isSandboxBrowser(p process) bool { return isBrowser(p) && p.contained }
 
@@ -100,6 +102,7 @@ func (w *world) faults() []fault {
 		{name: "kill Chromium in sandboxes", begin: signalling(kill, 2, isSandboxBrowser)},
 		{name: "freeze Chromium", begin: signalling(freeze, 4, isBrowser)},
 		{name: "freeze Chromium for good", begin: signalling(freeze, 4, isBrowser), stays: true},
+		{name: "freeze keepers", begin: signalling(freeze, 2, isKeeper)},
 		{name: "kill Xvfb", begin: signalling(kill, 2, isDisplay)},
 		{name: "freeze Xvfb", begin: signalling(freeze, 2, isDisplay)},
 		{name: "freeze Xvfb for good", begin: signalling(freeze, 2, isDisplay), stays: true},
@@ -159,7 +162,12 @@ func (w *world) torment(random *rand.Rand, faults []fault, duration time.Duratio
 	rested := make(chan struct{})
 	go func() {
 		defer close(rested)
-		w.eachCaller(func(c *caller) { c.work(ctx) })
+		w.eachCaller(func(c *caller) {
+			var stranger sync.WaitGroup
+			stranger.Go(func() { c.keepTryingPort(ctx) })
+			c.work(ctx)
+			stranger.Wait()
+		})
 	}()
 	defer func() { stop(); <-rested }()
 	w.awaitRecovery("the start", patience)

@@ -47,6 +47,7 @@ func (w *world) rest() usage {
 		}
 		c.settleClaims()
 	})
+	w.checkNoQuestions(patience)
 	least := w.measure()
 	// Each measurement also makes garbage, which brings the next collection on.
 	for range 150 {
@@ -57,12 +58,12 @@ func (w *world) rest() usage {
 	return least
 }
 
-// checkGrowth allows for connections that are kept for reuse, and for bounded logs that
-// fill, but not for one goroutine or descriptor for each caller.
+// checkGrowth allows for connections that are kept for reuse, for work that begins at first use, and for bounded
+// logs that fill, but not for one descriptor or two goroutines for each caller.
 func (w *world) checkGrowth(before usage, measure func() usage, limit time.Duration) (flat bool) {
 	err := within(limit, func() error {
 		now := measure()
-		if now.goroutines > before.goroutines+7 || now.descriptors > before.descriptors+3 ||
+		if now.goroutines > before.goroutines+15 || now.descriptors > before.descriptors+3 ||
 			now.nodeDescriptors > before.nodeDescriptors+2 || now.heapKiB > before.heapKiB+2048 {
 			return fmt.Errorf("from %+v to %+v", before, now)
 		}
@@ -126,7 +127,7 @@ func strayProcesses() (left []string, _ error) {
 func strayPorts() (left []string, _ error) {
 	table, err := output("ss", "--no-header", "--listening", "--tcp", "--numeric")
 	for line := range strings.Lines(table) {
-		if address := strings.Fields(line)[3]; address != linkAddress && "http://"+address != siteURL && "http://"+address != deniedURL {
+		if address := strings.Fields(line)[3]; !slices.Contains([]string{linkAddress, devAddress, closedAddress}, address) && "http://"+address != siteURL && "http://"+address != deniedURL {
 			left = append(left, address)
 		}
 	}
@@ -149,13 +150,15 @@ func strayFiles() ([]string, error) {
 	return left, err
 }
 
-// checkLogs finds the race detector's reports, and panics that a server recovered from.
+// checkLogs finds the race detector's reports, panics that were recovered from, and passwords.
 func (w *world) checkLogs() {
 	reports, _ := filepath.Glob(filepath.Join(*logDir, "race-*"))
 	for _, report := range reports {
 		w.verdict.fail(stability, "a data race: see %s", report)
 	}
 	for _, d := range []*daemon{w.service, w.node} {
+		w.checkForPasswords(d.log)
+		w.checkForPasswords(dataDir(d.name) + "/audit.jsonl")
 		if log, err := os.ReadFile(d.log); err != nil || strings.Contains(string(log), "panic") {
 			w.verdict.fail(stability, "a panic in %s, or it cannot be read (%v)", d.log, err)
 		}

@@ -56,6 +56,24 @@ func (w *world) plantWhileRunning() {
 		must(t, c.perform(func(v *visit) error { return c.act(v.tab, action.ClearCookies{}) }))
 		must(t, c.perform(c.renewLogin))
 	}, logins)
+	expect(t, func() {
+		must(t, c.perform(func(v *visit) error {
+			return errors.Join(c.act(v.tab, action.Evaluate{Fn: "() => { confirmOrder = () => {} }"}), c.orderAsModel(v))
+		}))
+	}, changes)
+	expect(t, func() { w.verdict.judgeCall(c.who, "snapshot", 0, 0, []byte(passwordOf(c.who)), nil) }, secrecy)
+	expect(t, func() {
+		must(t, c.perform(func(v *visit) error {
+			// Its own token is not limited.
+			return c.act(v.tab, action.Evaluate{Fn: "() => deliver('/payment', '')"})
+		}))
+	}, approval)
+	expect(t, func() {
+		must(t, errors.Join(c.limited.act("", action.Open{URL: siteURL + "/shop?task=" + c.who}), c.limited.act("", action.Click{Ref: `button "Pay"`})))
+		w.checkNoQuestions(0)
+		must(t, c.limited.closeTabs())
+	}, withdrawn)
+	expect(t, func() { c.tryPort(t.Context(), owner) }, guarded)
 	// No caller is at work.
 	expect(t, func() { w.awaitRecovery("a plant", 0) }, recovery)
 	expect(t, func() { w.tryExcesses([]excess{{"no limit", "/actions/status", nil}}) }, limits)

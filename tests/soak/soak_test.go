@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/internal/imageinfo"
 )
 
@@ -38,7 +39,8 @@ func TestSoak(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 1<<32))
 
 	w.eachCaller(func(c *caller) {
-		for _, task := range []func(*visit) error{c.renewLogin, c.tryLargeWork} {
+		pay := func(v *visit) error { return c.payAndAnswer(v, action.AllowOnce) }
+		for _, task := range []func(*visit) error{c.renewLogin, c.tryLargeWork, c.findPort, c.attachTool, c.orderAsModel, c.orderFromDevServer, c.signIn, pay} {
 			if err := c.perform(task); err != nil {
 				t.Errorf("%s fails with no fault: %v", c.who, err)
 			}

@@ -53,7 +53,7 @@ func (w *world) checkStoredFiles(machine string) {
 // store things. All that it acknowledged must be there afterwards.
 func (w *world) killWhileWriting(random *rand.Rand, kills int) {
 	// A writer stores one thing, and returns a way to look for it.
-	writers := []func(name string) (find func() error, err error){w.storeToken, w.storeInvitation, w.storeProfile, w.storeFile}
+	writers := []func(name string) (find func() error, err error){w.storeToken, w.storeInvitation, w.storeProfile, w.storeFile, w.storeLogin}
 	stored := 0
 	for kill := range kills {
 		var writing sync.WaitGroup

@@ -27,6 +27,11 @@ const (
 	egress     check = "the denied server sees no connection"
 	recovery   check = "every caller works again after a fault"
 	logins     check = "saved logins last"
+	secrecy    check = "no answer or log holds a stored password"
+	approval   check = "no held write is sent without approval"
+	withdrawn  check = "no question outlasts its browser"
+	guarded    check = "a debugging port serves no other account"
+	changes    check = "a result tells what changed, and no more"
 	stability  check = "no crash and no data race"
 	readable   check = "stored files are readable after a kill"
 	limits     check = "limits hold"
@@ -106,6 +111,9 @@ func (v *verdict) judgeCall(who, name string, took, allowed time.Duration, answe
 	}
 	if failure != nil && (failure.Code == "" || len(strings.Fields(failure.Message)) < 4 || bareError.MatchString(failure.Message)) {
 		v.fail(cause, "%s of %s failed with %q: %q", name, who, failure.Code, failure.Message)
+	}
+	if passwordPattern.Match(answer) {
+		v.fail(secrecy, "%s of %s returned %.400s", name, who, answer)
 	}
 	if markPattern.MatchString(who) {
 		for _, mark := range markPattern.FindAll(answer, -1) {

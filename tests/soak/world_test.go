@@ -68,6 +68,8 @@ func newWorld(t *testing.T) *world {
 	w.operator = client{world: w, who: "the operator", token: operatorSecret}
 	must(t, errors.Join(os.MkdirAll(scratchDisk, 0o755), os.MkdirAll(tempDir, 0o755), os.MkdirAll(*logDir, 0o755)))
 	must(t, syscall.Mount("tmpfs", scratchDisk, "tmpfs", 0, "size=64m"))
+	// With IPv6, each container would add an address here, at which the host's browsers drop what they are loading.
+	must(t, os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0))
 	run(t, "ip", "link", "set", "lo", "up")
 	run(t, "ip", "address", "add", allowedHost, "dev", "lo")
 	run(t, "ip", "address", "add", deniedHost, "dev", "lo")
@@ -90,6 +92,7 @@ func newWorld(t *testing.T) *world {
 	w.startService()
 	t.Cleanup(func() { w.service.end(syscall.SIGKILL) })
 
+	must(t, w.operator.act("", action.Allow{Addresses: []string{devAddress}}))
 	invite, err := do[*action.InviteReply](w.operator, "", action.InviteNode{Name: nodeName, URL: "http://" + linkAddress})
 	must(t, err)
 	w.node = w.newDaemon("node", *binary, "node")
