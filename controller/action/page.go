@@ -322,6 +322,10 @@ func (r *ConsoleReply) describe(p *prose) {
 	for _, m := range r.Messages {
 		var frames string
 		m.Text, frames = cutFrames(m.Text)
+		if strings.HasPrefix(m.Text, "Failed to load resource:") { // The browser names it only as the message's place.
+			address, _, _ := strings.Cut(m.Location.URL, "?")
+			m.Text += " " + address
+		}
 		p.quote("%s", inline(m, "timestamp", "location", "stack", "source"))
 		quoteStack(p, frames+m.Stack, m.Source)
 	}
@@ -386,8 +390,11 @@ type NetworkRequest struct {
 	Size int64 `json:"size,omitempty"`
 }
 
-// Failed is true of a request that got no whole answer, or one with a status from 400.
-func (q NetworkRequest) Failed() bool { return q.FailureText != "" || q.Status >= 400 }
+// Failed is true of a request that got no whole answer, or one with a status from 400. The browser's own search for an
+// icon is no fault of the page's.
+func (q NetworkRequest) Failed() bool {
+	return (q.FailureText != "" || q.Status >= 400) && (q.ResourceType != "other" || !strings.HasSuffix(q.URL, "/favicon.ico"))
+}
 
 // RequestsReply lists requests, oldest first.
 type RequestsReply struct {

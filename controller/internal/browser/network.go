@@ -144,9 +144,8 @@ func (a *attachment) watchNetworkLocked(s *cdp.Session) {
 	}
 	onRequest(network.ResponseReceived.Method, func(q *request, e *networkEvent) {
 		a.tab.logs.noteMockedLocked(q)
-		if q.answer(e.Response, e.Timestamp); q.Failed() {
-			a.noteFailureLocked(q)
-		}
+		q.answer(e.Response, e.Timestamp)
+		a.noteFailureLocked(q)
 		a.noteChallengeLocked(q, e.ErrorText)
 		b.tabs.countLoggedLocked(len(q.headers))
 	})
@@ -245,8 +244,11 @@ func (q *request) answer(head *responseHead, at float64) {
 	}
 }
 
-// timeUntil keeps tenths of a millisecond.
-func (q *request) timeUntil(at float64) { q.DurationMs = max(0.1, math.Round((at-q.sentAt)*1e4)/10) }
+// timeUntil keeps tenths of a millisecond. An answer's start is stamped when the renderer gets to it, which may be after its end.
+func (q *request) timeUntil(at float64) {
+	q.DurationMs = max(0.1, math.Round((at-q.sentAt)*1e4)/10)
+	q.waitMs = min(q.waitMs, q.DurationMs)
+}
 
 // bodyOf is nil if the event lacks a part of the body, such as a file.
 func bodyOf(parts []bodyPart) (body []byte) {
@@ -258,9 +260,9 @@ func bodyOf(parts []bodyPart) (body []byte) {
 	return body
 }
 
-// noteFailureLocked counts a request for the tab's next result. The browser's own search for an icon is no fault of the page.
+// noteFailureLocked counts a request for the tab's next result, if it has failed.
 func (a *attachment) noteFailureLocked(q *request) {
-	if isIcon := q.ResourceType == "other" && strings.HasSuffix(q.URL, "/favicon.ico"); !q.counted && !q.unlisted && !isIcon {
+	if q.Failed() && !q.counted && !q.unlisted {
 		q.counted = true
 		a.tab.logs.unreported.requests++
 	}

@@ -45,10 +45,6 @@ func (r runner) report(ctx context.Context, reply *action.PageReply, shown strin
 		if holder := t.dialogHolderLocked(); holder != nil {
 			reply.BlockedByDialog, reply.BrowserState = true, holder.dialogStateLocked()
 		}
-		if note := t.emulation.mockNote; note != "" {
-			t.emulation.mockNote = ""
-			r.Call.Note("%s", note)
-		}
 		// A log or a wait can run beside an action, and must not take away what that action is about to report.
 		if !r.hasTurn && (len(t.turn) > 0 || !r.mode.needsRenderer) {
 			return

@@ -18,10 +18,7 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 )
 
-const (
-	mapTimeout   = 3 * time.Second
-	maxCodeBytes = 300
-)
+const maxCodeBytes = 300
 
 //go:embed script/fetchtext.js
 var fetchTextScript string
@@ -96,7 +93,10 @@ func (m *stackMapper) fetch(ctx context.Context, address, cache string) (text []
 	defer m.browser.locked(func() {
 		a.ownFetches = slices.DeleteFunc(a.ownFetches, func(other *ownFetch) bool { return other == own })
 	})
-	arguments, _ := json.Marshal([]any{address, cache, stacks.MaxFileBytes, mapTimeout.Milliseconds()}) // These always marshal.
+	// The fetch outlasts the reading a little, so that a slow map is not taken for none, and is tried again.
+	deadline, _ := ctx.Deadline()
+	timeout := time.Until(deadline) + 100*time.Millisecond
+	arguments, _ := json.Marshal([]any{address, cache, stacks.MaxFileBytes, timeout.Milliseconds()}) // These always marshal.
 	answer, err := a.evaluateIsolated(ctx, a.session, a.mainFrameID(), fmt.Sprintf("(%s)(...%s)", fetchTextScript, arguments))
 	var content string
 	if err != nil || answer.Result == nil || cdp.Decode(answer.Result.Value, &content) != nil {
