@@ -78,10 +78,10 @@ func (r runner) runAccounted(ctx context.Context, h handler) (reply action.Reply
 			c.ended = time.Now()
 		}
 		if note := r.tab.emulation.mockNote; note != "" { // It may be why the action failed.
-		r.tab.emulation.mockNote = ""
-		r.Call.Note("%s", note)
-	}
-	r.auditLocked(audit.FactsOf(ctx), c, report)
+			r.tab.emulation.mockNote = ""
+			r.Call.Note("%s", note)
+		}
+		r.auditLocked(audit.FactsOf(ctx), c, report)
 	})
 	traced.end(ctx, reply, err)
 	return reply, err

@@ -255,8 +255,8 @@ func store(content io.Reader, name string, download *action.DownloadedFile, fold
 		return folder.SaveDownload(saveAs, download.SuggestedFilename, content)
 	}
 	extension := path.Ext(name)
-	if !slices.Contains([]string{".png", ".jpg", ".jpeg", ".pdf", ".csv", ".bin", ".zip"}, extension) {
-		return files.Saved{}, fmt.Errorf("%w: its file is no picture, PDF, table, trace or body of a response", errInvalidMessage)
+	if !slices.Contains([]string{".png", ".jpg", ".jpeg", ".pdf", ".csv", ".bin", ".zip", ".har"}, extension) {
+		return files.Saved{}, fmt.Errorf("%w: its file is no picture, PDF, table, trace, HAR or body of a response", errInvalidMessage)
 	}
 	return folder.SaveMedia(extension[1:], content)
 }
