@@ -126,6 +126,31 @@ func TestThroughTheCommand(t *testing.T) {
 		}
 	})
 
+	t.Run("a browser that ends sends nothing that was held", func(t *testing.T) {
+		s.forget()
+		as := with("--agent", "clerk", "--session", "ending")
+		var running struct {
+			PID    int
+			Keeper struct{ PID int }
+		}
+		for how, end := range map[string]func() error{
+			"its keeper is killed": func() error { return syscall.Kill(running.Keeper.PID, syscall.SIGKILL) },
+			"it is told to end":    func() error { return syscall.Kill(running.PID, syscall.SIGTERM) },
+			"it is stopped":        func() error { user.Run("stop"); return nil },
+		} {
+			t.Log(how)
+			user.Run(as("open", s.URL)...)
+			user.Fail("Not sent yet", as("click", "--selector", "#form")...)
+			record, _ := os.ReadFile(filepath.Join(user.Home, ".openclaw/sandbox-browser/browsers/openclaw.json"))
+			if err := json.Unmarshal(record, &running); err != nil || running.PID == 0 || running.Keeper.PID == 0 || end() != nil {
+				t.Fatalf("cannot end the browser of %s: %v", record, err)
+			}
+			letPagesTry()
+			user.Run("stop")
+			s.expectWrites(t)
+		}
+	})
+
 	t.Run("trace", func(t *testing.T) {
 		as, file := with("--session", "traced"), filepath.Join(user.Home, "trace.zip")
 		user.Fail("not being traced", as("trace", "stop")...)

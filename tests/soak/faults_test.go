@@ -102,6 +102,7 @@ func (w *world) faults() []fault {
 		{name: "kill Chromium in sandboxes", begin: signalling(kill, 2, isSandboxBrowser)},
 		{name: "freeze Chromium", begin: signalling(freeze, 4, isBrowser)},
 		{name: "freeze Chromium for good", begin: signalling(freeze, 4, isBrowser), stays: true},
+		{name: "kill keepers", begin: signalling(kill, 2, isKeeper)},
 		{name: "freeze keepers", begin: signalling(freeze, 2, isKeeper)},
 		{name: "kill Xvfb", begin: signalling(kill, 2, isDisplay)},
 		{name: "freeze Xvfb", begin: signalling(freeze, 2, isDisplay)},

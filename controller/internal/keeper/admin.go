@@ -33,7 +33,7 @@ func AdminToken(socketPath string) string { return path.Base(socketPath) }
 
 // withAdmin adds to a port what must last as long as the browser does, as a sandbox's entrypoint has it: the ledger of
 // secrets, and the viewer with its handoffs.
-func withAdmin(p *port, address string, profile Profile) (http.Handler, error) {
+func withAdmin(p *port, address string, profile Profile, line *lifeline) (http.Handler, error) {
 	secrets := &adminserver.Secrets{Dir: profile.UserDataDir}
 	if err := secrets.Load(); err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func withAdmin(p *port, address string, profile Profile) (http.Handler, error) {
 	dial := func(ctx context.Context) (*cdp.Conn, error) {
 		return cdp.Dial(ctx, cdp.Endpoint{URL: "ws://" + address + p.viewerPath})
 	}
-	gate.New(gate.Options{State: state, Dial: dial, Lost: func() {
+	gate.New(gate.Options{State: state, Dial: line.tieDuring(dial), Lost: func() {
 		_ = p.hub.call(context.Background(), "", "Browser.close", nil, nil) // It may have ended, which also loses the connection.
 	}}).Route(guarded)
 	viewer.New(context.Background(), viewer.Options{

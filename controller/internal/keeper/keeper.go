@@ -49,7 +49,7 @@ func init() {
 }
 
 // run takes the arguments that [Start] gives: the port, the profile, and the numbers of the files from and to the
-// browser and of the reservation, which it only holds.
+// browser and of the reservation, which it only holds. The browser's PID comes on standard input.
 func run(args []string) error {
 	if len(args) != 6 || os.Geteuid() != os.Getuid() {
 		return errors.New(processName + " is started by the controller, in a program that is not setuid")
@@ -74,9 +74,13 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
+	var line lifeline
+	if _, err := fmt.Fscanln(os.Stdin, &line.browser); err != nil {
+		return fmt.Errorf("reading the browser's PID: %w", err)
+	}
 	h := newHub(toBrowser)
 	p := newPort(h, browserPath+"/"+rand.Text())
-	handler, err := withAdmin(p, listener.Addr().String(), Profile{UserDataDir: args[1], TransferDir: args[2]})
+	handler, err := withAdmin(p, listener.Addr().String(), Profile{UserDataDir: args[1], TransferDir: args[2]}, &line)
 	if err != nil {
 		return err
 	}
@@ -93,5 +97,6 @@ func run(args []string) error {
 	h.relay(fromBrowser)
 	listener.Close()
 	h.closeClients(flushTimeout)
+	line.tied.Wait()
 	return nil
 }

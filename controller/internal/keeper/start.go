@@ -58,6 +58,11 @@ func Start(browser *exec.Cmd, port int, profile Profile, reservation *os.File) (
 		return nil, err
 	}
 	cmd := &exec.Cmd{Args: []string{processName, strconv.Itoa(port), profile.UserDataDir, profile.TransferDir}, SysProcAttr: new(*browser.SysProcAttr)}
+	told, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	defer told.Close()
 	p, err := start(cmd, answers.read, commands.write, reservation)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrFailed, err)
@@ -69,6 +74,7 @@ func Start(browser *exec.Cmd, port int, profile Profile, reservation *os.File) (
 		p.Kill()
 		return nil, err
 	}
+	fmt.Fprintln(told, browser.Process.Pid) // If the keeper has ended, its Outcome says why.
 	return p, nil
 }
 
