@@ -4,7 +4,6 @@ package images_test
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/moby/moby/client"
-	"golang.org/x/net/http2"
 )
 
 // The real engine is shown as a later one will be: it serves gRPC on its socket, and has lost the two old routes.
@@ -29,7 +27,9 @@ func TestBuilderWorksOnAnEngineWithoutTheDeprecatedRoutes(t *testing.T) {
 		return &httputil.ReverseProxy{Rewrite: rewrite, Transport: transport, FlushInterval: -1}
 	}
 	api := through(&http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return engine.Dialer()(ctx) }})
-	grpc := through(&http2.Transport{AllowHTTP: true, DialTLSContext: func(ctx context.Context, _, _ string, _ *tls.Config) (net.Conn, error) {
+	var h2c http.Protocols
+	h2c.SetUnencryptedHTTP2(true)
+	grpc := through(&http.Transport{Protocols: &h2c, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return engine.DialHijack(ctx, "/grpc", "h2c", nil)
 	}})
 	later := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
