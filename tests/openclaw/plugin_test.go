@@ -274,10 +274,10 @@ func (s *scene) screenshot(t *testing.T) {
 		u := s.begin(t, owner, in)
 		u.do("You are", `{"action": "navigate", "targetUrl": "%s/whoami"}`, s.site.url)
 		u.do("", `{"action": "act", "kind": "resize", "width": 1500, "height": 800}`)
-		path := find(t, `/\S+\.(?:png|jpg)`, u.do("1200 pixels wide: multiply what you read off it by 1.250", `{"action": "screenshot"}`))
+		path := find(t, `/\S+\.(?:png|jpg)`, u.do("1500x800", `{"action": "screenshot"}`))
 		_, following := u.prompt.resultOf(u.call)
 		seen, _, err := image.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(find(t, `data:image/\w+;base64,([^"]+)`, following))))
-		if err != nil || seen.Width != 1200 {
+		if err != nil || seen.Width != 1500 { // Or its coordinates would miss.
 			t.Errorf("the model sees a picture %d wide: %v", seen.Width, err)
 		}
 		if slices.ContainsFunc(s.chat.since(u.posts), func(p posted) bool { return p.file != nil }) {

@@ -73,7 +73,6 @@ func (b Bridge) tryCall(ctx context.Context, t turn, args json.RawMessage) (call
 		result.Notes = append(result.Notes, "A file of this result could not be made ready for you or the chat: "+string(action.AsError(err).Code)+".")
 		reply.OK = reply.OK && (result.Image() == "" || picture != nil)
 	}
-	result.Notes = append(result.Notes, t.shrinkNotes(picture)...)
 	reply.Content = []content{{Type: "text", Text: fitted(result)}}
 	if picture != nil {
 		reply.Content = append(reply.Content, content{Type: "image", Data: picture, MIMEType: http.DetectContentType(picture)})

@@ -2,14 +2,10 @@ package openclaw
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"image"
-	_ "image/jpeg"
-	_ "image/png"
 	"io"
 	"net/url"
 	"os"
@@ -142,19 +138,6 @@ func (b Bridge) shareFiles(ctx context.Context, t turn, result action.Result) (p
 		err = errors.Join(err, failure, source.Close())
 	}
 	return picture, err
-}
-
-// defaultPictureSide is the longest side to which OpenClaw shrinks a picture before its model sees it.
-const defaultPictureSide = 1200
-
-// shrinkNotes keep a model from clicking beside what it sees.
-func (t turn) shrinkNotes(picture []byte) []string {
-	size, _, _ := image.DecodeConfig(bytes.NewReader(picture)) // It is zero if there is none.
-	factor := float64(max(size.Width, size.Height)) / float64(cmp.Or(t.PictureSide, defaultPictureSide))
-	if factor <= 1 {
-		return nil
-	}
-	return []string{fmt.Sprintf("You see it shrunk to %.0f pixels wide: multiply what you read off it by %.3f to get the picture's coordinates.", float64(size.Width)/factor, factor)}
 }
 
 func (b Bridge) saveOutbound(name string, content io.Reader) (string, error) {

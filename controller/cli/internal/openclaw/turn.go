@@ -18,8 +18,6 @@ type turn struct {
 	// Workspace is the session's, which for a sandboxed one need not be the AgentWorkspace.
 	Workspace      string `json:"workspace"`
 	AgentWorkspace string `json:"agentWorkspace"`
-	// PictureSide is agents.defaults.imageMaxDimensionPx.
-	PictureSide int `json:"pictureSide"`
 
 	// Channel, Account and To name the conversation.
 	Channel       string `json:"channel"`

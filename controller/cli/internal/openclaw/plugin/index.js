@@ -88,7 +88,6 @@ function turnOf(api, context) {
     allowHostControl: context.browser?.allowHostControl,
     workspace: context.workspaceDir,
     agentWorkspace: context.agentId && api.runtime.agent.resolveAgentWorkspaceDir(config, context.agentId),
-    pictureSide: config.agents?.defaults?.imageMaxDimensionPx,
     channel: context.messageChannel ?? context.deliveryContext?.channel,
     account: context.deliveryContext?.accountId,
     to: context.deliveryContext?.to,

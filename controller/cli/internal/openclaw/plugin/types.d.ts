@@ -3,7 +3,7 @@
 export interface Config {
   session?: { mainKey?: string };
   commands?: { ownerAllowFrom?: readonly (string | number)[] };
-  agents?: { entries?: object; defaults?: { imageMaxDimensionPx?: number } };
+  agents?: { entries?: object };
 }
 
 export interface ToolContext {
@@ -71,7 +71,6 @@ export interface Turn {
   allowHostControl?: boolean;
   workspace?: string;
   agentWorkspace?: string;
-  pictureSide?: number;
   channel?: string;
   account?: string;
   to?: string;
