@@ -154,8 +154,8 @@ func TestOpenClawWithThePlugin(t *testing.T) {
 	}{
 		{"host", s.hostSession}, {"upgrade", s.installAgain}, {"sandboxes", s.sandboxedSessions}, {"screenshot", s.screenshot},
 		{"download", s.download}, {"attachments", s.attachments}, {"handoff", s.handoff}, {"console", s.console}, {"stop", s.stop},
-		{"commands", s.commands}, {"restart", s.restart}, {"new", s.newSession}, {"long", s.longResults}, {"approval", s.approval},
-		{"job", s.scheduledJob},
+		{"commands", s.commands}, {"restart", s.restart}, {"new", s.newSession}, {"long", s.longResults}, {"job", s.scheduledJob},
+		{"approval", s.approval}, // It comes last, because it limits the agents.
 	} {
 		t.Run(step.name, step.run)
 	}
