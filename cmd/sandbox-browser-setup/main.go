@@ -57,9 +57,14 @@ func newApp(names []string) *cli.App {
 			&cli.StringFlag{Name: "containerd", Usage: "import the image into the containerd at `SOCKET`", Destination: &options.Containerd},
 			&cli.StringFlag{Name: "containerd-namespace", Usage: "import into `NAMESPACE`; Kubernetes reads k8s.io", DefaultText: "sandbox-browser", Destination: &options.ContainerdNamespace},
 			&cli.BoolFlag{Name: "push", Usage: "push to the registry in --tag, with your Docker credentials; for amd64 and arm64, if the builder can run both", DisableDefaultText: true, Destination: &options.Push},
+			&cli.BoolFlag{Name: "print-apparmor", Usage: "build nothing, and print an AppArmor profile that lets sandboxes start", DisableDefaultText: true},
 		},
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return fmt.Errorf("%w; see --help", err) },
 		Action: func(c *cli.Context) error {
+			if c.Bool("print-apparmor") {
+				_, err := io.WriteString(c.App.Writer, images.AppArmorProfile)
+				return err
+			}
 			if names = append(names, c.Args().Slice()...); len(names) > 1 {
 				return fmt.Errorf("name one image, before or after all flags; got %q", names)
 			} else if len(names) == 1 {

@@ -97,6 +97,9 @@ func checkConfined(p *plan, status admin.Status) error {
 	return nil
 }
 
+const appArmorAdvice = "On Debian 13, Docker's AppArmor profile refuses them: as root, run `sandbox-browser-setup --print-apparmor >/etc/apparmor.d/sandbox-browser` " +
+	"and `apparmor_parser -r /etc/apparmor.d/sandbox-browser`, and set " + dockerKey + `.apparmorProfile to "sandbox-browser". `
+
 // explainFailedStart reads the log of a sandbox that was lost before it was ready.
 func explainFailedStart(ctx context.Context, inst *instance) error {
 	const shownLines = 20
@@ -105,14 +108,14 @@ func explainFailedStart(ctx context.Context, inst *instance) error {
 	switch {
 	case strings.Contains(log, admin.LogNotConfined) && strings.Contains(log, admin.LogNoSandbox):
 		advice = "The sandbox was refused the user and network namespaces that confine Chromium's network, and without them Chromium's own sandbox cannot start either. " +
-			"Allow them in the kernel and in the seccomp and AppArmor profiles. Or accept weaker isolation: setting " + browserKey + ".confineNetwork to false " +
+			"Allow them in the kernel and in the seccomp and AppArmor profiles. " + appArmorAdvice + "Or accept weaker isolation: setting " + browserKey + ".confineNetwork to false " +
 			"turns off the first alone, and chromiumSandbox to false both"
 	case strings.Contains(log, admin.LogNotConfined):
 		advice = "Chromium's network cannot be confined here. That needs the kernel's veth module, and a runtime and a seccomp and AppArmor profile that let " +
 			"a process set up a network of its own. Allow those, or accept weaker isolation by setting " + browserKey + ".confineNetwork to false"
 	case strings.Contains(log, admin.LogNoSandbox):
 		advice = "Chromium's own sandbox cannot start here. It needs unprivileged user namespaces, and a seccomp and AppArmor profile that allow them. " +
-			"Allow those, or accept weaker isolation by setting " + browserKey + ".chromiumSandbox to false"
+			appArmorAdvice + "Allow those, or accept weaker isolation by setting " + browserKey + ".chromiumSandbox to false"
 	case strings.Contains(log, admin.LogProfileInUse):
 		advice = "Another container has its profile open; `sandbox-browser sandbox list` shows it"
 	case strings.Contains(log, admin.EnvStartTimeout):

@@ -20,7 +20,8 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
 
-// user runs the installed commands. The settings are the defaults, but for the site and patience with a slow machine.
+// user runs the installed commands. The settings are the defaults, but for the site, patience with a slow machine,
+// and an AppArmor profile where the engine's own will not do.
 type user struct {
 	t    *testing.T
 	home string
@@ -30,7 +31,8 @@ func newUser(t *testing.T) user {
 	testbed.RequireIsolation(t)
 	u := user{t, t.TempDir()}
 	settings := fmt.Sprintf(`{browser: {ssrfPolicy: {allowedHostnames: [%q]}},
-		agents: {defaults: {sandbox: {mode: "all", browser: {enabled: true, engine: %q, autoStartTimeoutMs: 600000}}}}}`, siteHost, newEngine().Name())
+		agents: {defaults: {sandbox: {mode: "all", docker: {apparmorProfile: %q}, browser: {enabled: true, engine: %q, autoStartTimeoutMs: 600000}}}}}`,
+		siteHost, os.Getenv("SANDBOX_BROWSER_TEST_APPARMOR"), newEngine().Name())
 	must(t, os.Mkdir(filepath.Join(u.home, ".openclaw"), 0o700))
 	must(t, os.WriteFile(filepath.Join(u.home, ".openclaw", "sandbox-browser.json5"), []byte(settings), 0o600))
 	t.Cleanup(func() {
@@ -60,12 +62,7 @@ func (u user) run(args ...string) string {
 
 func TestTheCommandDrivesAConfinedBrowser(t *testing.T) {
 	u, site := newUser(t), flow.NewSite(t, siteHost)
-	// On an emulated processor, a start outlasts the longest call.
-	for range 4 {
-		if output, err := u.try("start"); err == nil || !strings.Contains(output, "within") {
-			break
-		}
-	}
+	_, _ = u.try("start") // On an emulated processor it outlasts the call. The next one shows any fault.
 	u.run("open", site.URL+"/account")
 	field := regexp.MustCompile(`"Password".*?\[ref=(\w+)\]`).FindStringSubmatch(u.run("snapshot"))
 	if field == nil {
