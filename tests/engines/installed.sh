@@ -68,7 +68,7 @@ stop_machine() {
   engine_pid=
   # This returns when the last of the machine's processes has gone.
   exec {engine_lock}>&-
-  find /sys/fs/cgroup/{,*/}{sandbox-browser-engines,libpod_parent} -depth -type d -exec rmdir {} + 2>/dev/null || true
+  find /sys/fs/cgroup/{,*/}{sandbox-browser,sandbox-browser-engines,libpod_parent} -depth -type d -exec rmdir {} + 2>/dev/null || true
 }
 
 # on_machine COMMAND... runs as the user of the machine's engine.
