@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
@@ -95,6 +96,23 @@ func (s *formSite) await(event string) (before []string) {
 		return i >= 0
 	})
 	return before
+}
+
+// clickKey tries again as a person would: until another site's frame has been drawn, its clicks go to the page around it.
+func (s *formSite) clickKey(person *hands) {
+	s.t.Helper()
+	var clickedAt time.Time
+	testbed.Eventually(s.t, "a click reaches the frame", func() bool {
+		s.mu.Lock()
+		reached := slices.Contains(s.events, "key")
+		s.mu.Unlock()
+		if !reached && time.Since(clickedAt) > 5*time.Second {
+			person.click(1000, keyRow)
+			clickedAt = time.Now()
+		}
+		return reached
+	})
+	s.await("key")
 }
 
 func handOff(t *testing.T, agent flow.Actor) *hands {
@@ -212,13 +230,11 @@ func TestAPasswordTypedInAHandoffStaysThere(t *testing.T) {
 	t.Log("Script in the tab's own page counts against a frame of another site.")
 	open("?place=" + strings.Replace(other.url, w.Site.Host, otherSite, 1))
 	person = handOff(t, agent)
-	person.click(1000, keyRow)
-	other.await("key")
+	other.clickKey(person)
 	person.press("x")
 	person.answer("hold", true, "reload")
 	site.await("loaded")
-	person.click(1000, keyRow)
-	other.await("key")
+	other.clickKey(person)
 	person.paste(canary + "frame")
 	other.await("key=" + canary + "frame")
 	person.handBack()
