@@ -23,6 +23,7 @@ import (
 const (
 	dialTimeout   = 10 * time.Second
 	maxReplyBytes = 512 << 20
+	maxReconnects = 3
 	// browserStartAllowance is added to an action's time, for a browser that must first be started or approved.
 	browserStartAllowance = 10 * time.Minute
 )
@@ -134,6 +135,11 @@ func errorFromResponse(response *http.Response) error {
 
 func (c *Client) open(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
 	conn, err := c.connect(ctx)
+	// On a busy machine net/http may give up a connection after a good handshake. Nothing has been sent on it yet.
+	for tries := 0; err == nil && conn.Available() == 0 && tries < maxReconnects; tries++ {
+		_ = conn.Close()
+		conn, err = c.connect(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
