@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/internal/cdp"
 )
 
 // subject is what a picture is of: an element's box or, with Content, all that it scrolls. The ID 0 is the document.
@@ -43,6 +44,8 @@ func newTour(awaitLoads AwaitLoads) *tour {
 func (t *tour) show(ctx context.Context, s subject, from point, uncover bool) (place placement, err error) {
 	var wanted action.Box
 	t.touched[s.doc] = true
+	requested, stop := watchRequests([]*cdp.Session{s.doc.session}, requestSent)
+	defer stop()
 	err = s.doc.call(ctx, &wanted, "bringSubject", s, from)
 	for d := s.doc; d.parent != nil && err == nil; d = d.parent {
 		t.touched[d.parent] = true
@@ -52,6 +55,7 @@ func (t *tour) show(ctx context.Context, s subject, from point, uncover bool) (p
 	for round, waited := 0, true; round < 3 && waited && err == nil; round++ {
 		if err = s.doc.call(ctx, nil, "awaitDrawn"); round < 2 {
 			waited, t.loading = t.awaitLoads(ctx, t.began)
+			waited = waited || round == 0 && requested() // An answer that came at once has yet to be drawn too.
 		}
 	}
 	if err == nil {
