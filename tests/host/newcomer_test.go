@@ -53,7 +53,9 @@ func TestANewcomerGetsABrowserWithItsSandboxOn(t *testing.T) {
 	// Their own server is refused, and the line in the error lets it in.
 	url := strings.Replace(startShop(t), "127.0.0.1", "localhost", 1)
 	advice := regexp.MustCompile(`browser: \{.*\}`).FindString(u.Fail("allowedHostnames", "open", url))
-	if err := os.WriteFile(filepath.Join(u.Home, ".openclaw", "sandbox-browser.json5"), []byte("{"+advice+"}"), 0o644); err != nil {
+	// The default folder for files is the machine's, and may be another account's by now.
+	mended := fmt.Sprintf("{%s, service: {files: {dir: %q}}}", advice, filepath.Join(u.Home, "files"))
+	if err := os.WriteFile(filepath.Join(u.Home, ".openclaw", "sandbox-browser.json5"), []byte(mended), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	wantTitle(t, u, url, "visitor")
