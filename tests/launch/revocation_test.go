@@ -125,12 +125,12 @@ func TestAFailedUpdateStopsNoStartAndGoesThroughTheUpstream(t *testing.T) {
 func TestAContainerOnItsOwnFetchesTheList(t *testing.T) {
 	t.Parallel()
 	b, ca := newSandbox(t), newAuthority(t)
-	b.trust(ca)
 	site, certificate := ca.serveSite(b.host)
 	updates := testbed.NewCRLSetServer(t, b.host)
 	updates.Publish(7, ca.root, certificate)
 
-	env := append(updates.Env(), admin.EnvHeadless+"=1", admin.EnvNoSandbox+"=1", admin.EnvCDPToken+"=token", admin.EnvStartTimeout+"=120000")
+	env := append(updates.Env(), admin.EnvHeadless+"=1", admin.EnvNoSandbox+"=1", admin.EnvCDPToken+"=token", admin.EnvStartTimeout+"=120000",
+		admin.EnvAuthority(1)+"="+base64.StdEncoding.EncodeToString(ca.root.Raw))
 	address := b.bed.Run(t, env)
 
 	b.target = action.Host
