@@ -5,6 +5,8 @@ package launch_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
 	"testing"
 )
 
@@ -36,6 +38,14 @@ func (c *crowded) openNewSite(flags ...string) string {
 	site, _ := c.ca.serveSite(c.host)
 	c.run(append([]string{"open", site + "/fill.html"}, flags...)...)
 	return site + "/fill.html"
+}
+
+func (c *crowded) inSandbox(script string) {
+	c.t.Helper()
+	said, err := exec.Command("docker", "--host", os.Getenv("SANDBOX_BROWSER_TEST_DOCKER"), "exec", c.name, "sh", "-c", script).CombinedOutput()
+	if err != nil {
+		c.t.Fatalf("%s: %v: %s", script, err, said)
+	}
 }
 
 func fill(way string) string { return fmt.Sprintf("() => fill(%q, %d)", way, memoryMiB+64) }
@@ -80,6 +90,8 @@ func TestAPageThatFillsItsStorageMeetsAQuota(t *testing.T) {
 
 func TestManyOriginsAndTheHTTPCacheShareOneLimit(t *testing.T) {
 	c := newCrowded(t)
+	// A database cannot even be opened on a disk that is full to its last block, so some room is kept for the check.
+	c.inSandbox("head -c 4M /dev/zero >/profile/ballast")
 	if _, failure := c.fillNewSite("httpCache"); failure != "" {
 		t.Errorf("a download failed with %s", failure)
 	}
@@ -91,6 +103,7 @@ func TestManyOriginsAndTheHTTPCacheShareOneLimit(t *testing.T) {
 	if total > memoryMiB/4 {
 		t.Errorf("four origins stored %d MiB", total)
 	}
+	c.inSandbox("rm /profile/ballast")
 	c.expectNothingLost()
 }
 
