@@ -139,7 +139,7 @@ func (s seat) observing(observe operation, check func(answer, mark) error) func(
 
 func holds(a answer, text string) error {
 	if !strings.Contains(a.text, text) {
-		return fmt.Errorf("an answer of %d bytes lacks %q", len(a.text), text)
+		return fmt.Errorf("an answer of %d bytes lacks %q: %.300s", len(a.text), text, a.text)
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func init() {
 	})
 
 	registerPage("changes are bounded and leave out tickers", func(t *testing.T, b *Browser) {
-		tab := withModelDefaults(b).OpenHTML(t, `<p id=clock></p><ul id=feed></ul><div id=list></div><p id=said></p>
+		tab := withModelDefaults(b).OpenHTML(t, `<div><p id=clock></p><span id=said></span></div><ul id=feed></ul><div id=list></div>
 			<button onclick="said.textContent = 'Saved'">Save</button>
 			<button onclick="list.innerHTML = Array.from({length: 200}, (_, i) => '<p><a href=#' + i + '>Result ' + i + '</a>').join('') + '<p role=alert>Too many'">Search</button>
 			<div id=filler></div><script>

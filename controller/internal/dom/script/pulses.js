@@ -4,6 +4,8 @@
 const PULSE_LENGTH = 25;
 const LONGEST_PULSE_GAP = 3000;
 const MAX_PULSING = 2000;
+/** An action's age is older by the time that it gets here, and what the action did must not be taken for a tick. */
+const AGE_SLACK = 100;
 /** How sure it is that an element changes by itself: `restlessness` in track.go. */
 const [STIRRED, PULSING, FED] = [1, 2, 3];
 
@@ -40,25 +42,38 @@ function notePulses(records) {
   }
 }
 
+/** Call it before any slow work. @param {number} age How long ago the action began. Negative if that is not known. */
+const actionStart = (age) => (age < 0 ? null : performance.now() - age - AGE_SLACK);
+
+/** The elements whose line may show el's text. @param {any} el */
+function* lineHolders(el) {
+  for (let up = el, level = 0; up && up !== document.body && level < 3; up = parentOf(up), level++) yield up;
+}
+
 /**
- * @param {number} age How long ago the action began, so that what it did is not counted. Negative if that is not known.
+ * @param {number | null} began When the action did, so that what it did is not counted. Null if that is not known.
  * @returns {((el: Element) => number) | null} How restless the line of an element is. Null if none is.
  */
-function judgePulses(age) {
-  if (age < 0) return null;
+function judgePulses(began) {
+  if (began === null) return null;
   const now = performance.now();
-  const [around, within] = [new Map(), new Set()];
+  const [around, within, pulsing, answering] = [new Map(), new Set(), new Set(), new Set()];
   for (const [el, pulse] of pulses) {
-    pulse.idle = [...pulse.idle, ...pulse.fresh.filter((at) => at < now - age)].slice(-3);
+    pulse.idle = [...pulse.idle, ...pulse.fresh.filter((at) => at < began)].slice(-3);
+    if (pulse.fresh.some((at) => at >= began)) answering.add(el);
     pulse.fresh = [];
     if (!el.isConnected || now - pulse.last > 20 * LONGEST_PULSE_GAP) pulses.delete(el);
     if (!pulse.idle.length) continue;
     const gap = (pulse.idle.at(-1) - pulse.idle[0]) / 2;
-    const goesOn = pulse.idle.length === 3 && gap < LONGEST_PULSE_GAP && Math.max(now - pulse.last, now - age - pulse.idle.at(-1)) < 2 * gap + 200;
-    for (let up = el, level = 0; up && up !== document.body && level < 3; up = parentOf(up), level++) {
-      around.set(up, Math.max(around.get(up) ?? 0, goesOn ? PULSING : STIRRED));
-    }
-    if (goesOn) for (const added of pulse.added) within.add(added);
+    const goesOn = pulse.idle.length === 3 && gap < LONGEST_PULSE_GAP && Math.max(now - pulse.last, began - pulse.idle.at(-1)) < 2 * gap + 200;
+    for (const up of lineHolders(el)) around.set(up, Math.max(around.get(up) ?? 0, goesOn ? PULSING : STIRRED));
+    if (!goesOn) continue;
+    pulsing.add(el);
+    for (const added of pulse.added) within.add(added);
+  }
+  // What the action changed beside a ticker must not be left out with it.
+  for (const el of [...answering].filter((each) => !pulsing.has(each))) {
+    for (const up of lineHolders(el)) if (around.has(up) && !pulsing.has(up)) around.set(up, STIRRED);
   }
   if (!around.size && !within.size) return null;
   return (el) => (within.size && closest(el, (up) => within.has(up)) ? FED : around.get(el) ?? 0);

@@ -54,8 +54,9 @@ function observeDocument() {
 
 const holderOf = (/** @type {any} */ source) => (typeOf(source) === ELEMENT ? source : parentOf(source));
 
-/** Lists the whole document. @param {number} age See judgePulses. */
+/** Lists the whole document. @param {number} age See actionStart. */
 function trackAll(age) {
+  const began = actionStart(age);
   if (!trackObserver) observeDocument();
   notePulses(trackObserver.takeRecords());
   const watch = (/** @type {Node} */ root) => trackObserver.observe(root, { subtree: true, childList: true, characterData: true, attributes: true, attributeOldValue: true });
@@ -72,12 +73,12 @@ function trackAll(age) {
   retexted.clear();
   const front = frontOfPage(false);
   const behind = front.blocked ? holders.findIndex((el) => !front.layers.some((layer) => contains(layer, el))) : -1;
-  return { ...answer, ...trackedState(age), inFront: Math.max(behind, 0) };
+  return { ...answer, ...trackedState(began), inFront: Math.max(behind, 0) };
 }
 
-/** @param {number} age */
-function trackedState(age) {
-  const restless = judgePulses(age);
+/** @param {number | null} began */
+function trackedState(began) {
+  const restless = judgePulses(began);
   return {
     restless: restless ? tracked.holders.flatMap((el, i) => (restless(el) ? [[i, restless(el)]] : [])) : [],
     focus: entryByNode.get(focused())?.id ?? 0, elements: tracked.elements.length,
@@ -103,6 +104,7 @@ function regionOf(el) {
 
 /** Gives the lines that replace some of the controller's, in turn, or null if only trackAll can tell. @param {number} age */
 function trackParts(age) {
+  const began = actionStart(age);
   if (trackObserver) noteMutations(trackObserver.takeRecords());
   const last = tracked;
   if (!last || last.elements.some((el, i) => hasBox(el, VISIBILITY) !== last.visible[i])) return null;
@@ -131,7 +133,7 @@ function trackParts(age) {
   }
   tracked = last;
   retexted.clear();
-  return { patches, dead: takeDeadIds(), ...trackedState(age) };
+  return { patches, dead: takeDeadIds(), ...trackedState(began) };
 }
 
 const trackCalls = { trackAll, trackParts, mainIsEmpty, countElements: () => document.getElementsByTagName('*').length };
