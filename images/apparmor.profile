@@ -16,6 +16,9 @@ profile sandbox-browser flags=(attach_disconnected,mediate_deleted) {
   ptrace peer=sandbox-browser,
 
   deny mount,
+  # A seccomp filter cannot see the family that socketcall asks for.
+  deny network alg,
+  deny network vsock,
   # Of /proc, only a process's own folder may be written.
   deny @{PROC}/[^1-9]** w,
   deny @{PROC}/{kcore,sysrq-trigger} rwklx,

@@ -84,7 +84,7 @@ func connect(ctx context.Context, options Options) (*builder, error) {
 	}
 	if err != nil {
 		engine.Close()
-		return nil, fmt.Errorf("the engine at %s offers no BuildKit: %w. Use Docker 20.10 or later, or --buildkit ADDRESS", endpoint, err)
+		return nil, fmt.Errorf("the engine at %s offers no BuildKit: %w. Use Docker 20.10.10 or later, or --buildkit ADDRESS", endpoint, err)
 	}
 	return b, nil
 }

@@ -53,7 +53,7 @@ type Spec struct {
 	ChromiumSandbox bool
 	// SeccompProfile is the path of the operator's own filter, which then replaces ours.
 	SeccompProfile string
-	// AppArmorProfile names a loaded profile. Empty keeps the engine's default.
+	// AppArmorProfile names a loaded profile. Empty leaves the choice to the engine.
 	AppArmorProfile string
 
 	// Kubernetes and Containerd hold the keys that shape this container on that engine; see [config.Kubernetes.Split].

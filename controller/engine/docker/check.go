@@ -31,6 +31,9 @@ func (d *daemon) Check(ctx context.Context, spec engine.Spec) []engine.Check {
 	if err != nil {
 		return lazy.Unreachable(d.explain("asking about the engine", err), connectionFix)
 	}
+	if spec, err = d.withAppArmor(ctx, spec); err != nil {
+		return lazy.Unreachable(err, connectionFix)
+	}
 	info := result.Info
 	running := engine.Check{ID: "engine", Status: engine.Pass, Summary: fmt.Sprintf("%s %s at %s", d.product(), info.ServerVersion, d.endpoint)}
 	if info.OSType != "linux" {
@@ -71,7 +74,11 @@ func checkHardening(info system.Info, spec engine.Spec) engine.Check {
 		return engine.Check{ID: "hardening", Status: engine.Warn, Summary: "this engine does not enforce " + strings.Join(missing, " or "),
 			Fix: "Enable seccomp and the memory and pids cgroup controllers; `docker info` lists what is missing. A rootless engine needs cgroup v2."}
 	}
-	return engine.Check{ID: "hardening", Status: engine.Pass, Summary: "seccomp filters, memory limits and process limits are enforced"}
+	summary := "seccomp filters, memory limits and process limits are enforced"
+	if spec.AppArmorProfile != "" && appliesAppArmor(info) {
+		summary += ", with the AppArmor profile " + spec.AppArmorProfile
+	}
+	return engine.Check{ID: "hardening", Status: engine.Pass, Summary: summary}
 }
 
 func (d *daemon) checkNetwork(ctx context.Context, name string) engine.Check {

@@ -28,6 +28,10 @@ const settleTimeout = time.Minute
 const seccompOption = "seccomp="
 
 func (d *daemon) Create(ctx context.Context, spec engine.Spec) (engine.Container, error) {
+	spec, err := d.withAppArmor(ctx, spec)
+	if err != nil {
+		return engine.Container{}, err
+	}
 	host, err := hostConfig(spec)
 	if err != nil {
 		return engine.Container{}, err

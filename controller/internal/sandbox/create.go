@@ -97,8 +97,9 @@ func checkConfined(p *plan, status admin.Status) error {
 	return nil
 }
 
-const appArmorAdvice = "On Debian 13, Docker's AppArmor profile refuses them: as root, run `sandbox-browser-setup --print-apparmor >/etc/apparmor.d/sandbox-browser` " +
-	"and `apparmor_parser -r /etc/apparmor.d/sandbox-browser`, and set " + dockerKey + `.apparmorProfile to "sandbox-browser". `
+const appArmorAdvice = "On Debian 13 the engine's AppArmor profile refuses them, and this loads ours, which the next start uses: " +
+	"`sandbox-browser-setup --print-apparmor | sudo sh -c 'tee /etc/apparmor.d/sandbox-browser | apparmor_parser -r'`. " +
+	"A controller in a container also needs " + dockerKey + `.apparmorProfile set to "sandbox-browser". `
 
 // explainFailedStart reads the log of a sandbox that was lost before it was ready.
 func explainFailedStart(ctx context.Context, inst *instance) error {
