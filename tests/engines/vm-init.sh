@@ -16,9 +16,6 @@ systemctl start basic.target apparmor dbus systemd-logind systemd-user-sessions
 echo "Linux $(uname -r), with $(stat -fc %T /sys/fs/cgroup) and the security modules $(cat /sys/kernel/security/lsm)"
 [[ -e /sys/fs/cgroup/cgroup.controllers && $(cat /sys/module/apparmor/parameters/enabled) == Y ]]
 
-sandbox-browser-setup --print-apparmor >/etc/apparmor.d/sandbox-browser
-apparmor_parser -r /etc/apparmor.d/sandbox-browser
-
 mkdir -p /run/user/0 /etc/containers/containers.conf.d
 # pasta copies a network card's settings, and there is none.
 printf '[network]\ndefault_rootless_network_cmd = "slirp4netns"\n' >/etc/containers/containers.conf.d/no-card.conf
@@ -53,8 +50,9 @@ for engine in "${engines[@]}"; do
   podman) lend containers /var/lib/containers ;;&
   *podman) units=(podman.socket podman) && as_user systemctl "$manager" start podman.socket ;;
   esac
-  [[ $engine == docker || $engine == podman ]] && profile=sandbox-browser || profile=
-  as_user env SANDBOX_BROWSER_TEST_APPARMOR="$profile" installed.test -test.v -test.timeout 60m "${flags[@]}" || { failed+=("$engine"); journalctl --no-pager --lines 20; }
+  # A test loads our profile where it is told to. The rootless engines keep what they find, which must not trouble them.
+  [[ $user != 0 || ! -e /etc/apparmor.d/sandbox-browser ]] || { apparmor_parser -R /etc/apparmor.d/sandbox-browser && rm /etc/apparmor.d/sandbox-browser; }
+  as_user installed.test -test.v -test.timeout 60m "${flags[@]}" || { failed+=("$engine"); journalctl --no-pager --lines 20; }
   as_user systemctl "$manager" stop "${units[@]}"
   rm -rf /run/docker.sock /run/podman/podman.sock "/run/user/$user"/{docker.sock,podman/podman.sock} /tmp/openclaw*
 done

@@ -4,43 +4,17 @@ package sandbox_test
 
 import (
 	"fmt"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/coder/websocket"
-
 	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/flow"
 )
-
-// startDevServer listens on one loopback address alone. Its page shows the Host and cookies that came, and what a
-// WebSocket then says.
-func startDevServer(t *testing.T, host string) (port int) {
-	listener, err := net.Listen("tcp", host+":0")
-	must(t, err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/hot" {
-			http.SetCookie(w, &http.Cookie{Name: "seen", Value: "before"})
-			fmt.Fprintf(w, `<!doctype html><p>Host %s, cookies %s</p><script>
-				new WebSocket("/hot").onmessage = (e) => document.body.append(e.data + " secure=" + isSecureContext)</script>`, r.Host, r.Header.Get("Cookie"))
-		} else if socket, err := websocket.Accept(w, r, nil); err == nil {
-			defer func() { _ = socket.CloseNow() }()
-			_ = socket.Write(r.Context(), websocket.MessageText, []byte("reloaded"))
-			_, _, _ = socket.Read(r.Context())
-		}
-	})}}
-	server.Start()
-	t.Cleanup(server.Close)
-	return listener.Addr().(*net.TCPAddr).Port
-}
 
 func TestAnAllowedPortIsTheControllersLoopback(t *testing.T) {
 	o := newOperator(t)
 	o.configure("", "")
-	port, port6 := startDevServer(t, "127.0.0.1"), startDevServer(t, "[::1]")
+	port, port6 := flow.StartDevServer(t, "127.0.0.1"), flow.StartDevServer(t, "[::1]")
 	visit := func(host string, port int) string {
 		t.Helper()
 		o.patiently("navigate", fmt.Sprintf("http://%s:%d/", host, port))

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -20,49 +19,11 @@ import (
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
 
-// user runs the installed commands. The settings are the defaults, but for the site, patience with a slow machine,
-// and an AppArmor profile where the engine's own will not do.
-type user struct {
-	t    *testing.T
-	home string
-}
-
-func newUser(t *testing.T) user {
-	testbed.RequireIsolation(t)
-	u := user{t, t.TempDir()}
-	settings := fmt.Sprintf(`{browser: {ssrfPolicy: {allowedHostnames: [%q]}},
-		agents: {defaults: {sandbox: {mode: "all", docker: {apparmorProfile: %q}, browser: {enabled: true, engine: %q, autoStartTimeoutMs: 600000}}}}}`,
-		siteHost, os.Getenv("SANDBOX_BROWSER_TEST_APPARMOR"), newEngine().Name())
-	must(t, os.Mkdir(filepath.Join(u.home, ".openclaw"), 0o700))
-	must(t, os.WriteFile(filepath.Join(u.home, ".openclaw", "sandbox-browser.json5"), []byte(settings), 0o600))
-	t.Cleanup(func() {
-		u.run("sandbox", "rm", "--all")
-		u.run("service", "stop")
-	})
-	return u
-}
-
-func (u user) try(args ...string) (string, error) {
-	if args[0] != "service" {
-		args = append(args, "--timeout-ms", "120000")
-	}
-	command := exec.Command("sandbox-browser", args...)
-	command.Dir, command.Env = u.home, append(os.Environ(), "HOME="+u.home)
-	output, err := command.CombinedOutput()
-	u.t.Logf("sandbox-browser %s\n%s", strings.Join(args, " "), output)
-	return string(output), err
-}
-
-func (u user) run(args ...string) string {
-	u.t.Helper()
-	output, err := u.try(args...)
-	must(u.t, err)
-	return output
-}
-
 func TestTheCommandDrivesAConfinedBrowser(t *testing.T) {
 	u, site := newUser(t), flow.NewSite(t, siteHost)
-	_, _ = u.try("start") // On an emulated processor it outlasts the call. The next one shows any fault.
+	if output, err := u.start(); err != nil {
+		followAppArmorAdvice(t, u, output)
+	}
 	u.run("open", site.URL+"/account")
 	field := regexp.MustCompile(`"Password".*?\[ref=(\w+)\]`).FindStringSubmatch(u.run("snapshot"))
 	if field == nil {
@@ -80,6 +41,9 @@ func TestTheCommandDrivesAConfinedBrowser(t *testing.T) {
 	if !canLimit() {
 		hardening = "warn  Hardening: this engine does not enforce memory limits or process limits"
 	}
+	if _, err := os.Stat(ownProfile); err == nil && os.Geteuid() == 0 {
+		hardening += ": seccomp filters, memory limits and process limits are enforced, with the AppArmor profile sandbox-browser"
+	}
 	name := map[string]string{"docker": "Docker 2", "containerd": "containerd 2", "podman": "Podman 5"}[strings.TrimPrefix(installed, "rootless-")]
 	doctor := u.run("doctor")
 	flow.Contains(t, doctor, name)
@@ -88,12 +52,45 @@ func TestTheCommandDrivesAConfinedBrowser(t *testing.T) {
 	}
 	checkChromiumsSandbox(t)
 	checkChromiumsNetwork(t)
+	checkAllowedPort(t, u)
 
 	if canLimit() {
 		output, _ := u.try("evaluate", "--fn", `() => { const held = []; while (held.length < 48) held.push(new Uint8Array(1 << 26).fill(1)); }`)
 		flow.Contains(t, output, "crashed", "memory")
 		u.run("navigate", site.URL+"/account")
 		flow.Contains(t, u.run("snapshot"), "Signed in")
+	}
+}
+
+// followAppArmorAdvice runs the command that a failed start gave. No setting changes, and the service keeps running.
+func followAppArmorAdvice(t *testing.T, u user, refusal string) {
+	command := regexp.MustCompile("`(sandbox-browser-setup --print-apparmor.*?)`").FindStringSubmatch(refusal)
+	if command == nil || !underAppArmor() {
+		t.Fatal("the sandbox did not start")
+	}
+	doctor, _ := u.try("doctor")
+	flow.Contains(t, doctor, "fail  Start", command[1])
+	// This is root already, on a machine with no sudo.
+	if output, err := exec.Command("sh", "-c", strings.Replace(command[1], "sudo ", "", 1)).CombinedOutput(); err != nil {
+		t.Fatalf("%v:\n%s", err, output)
+	}
+	_, err := u.start()
+	must(t, err)
+}
+
+// checkAllowedPort opens one port of the controller's loopback, for a page and its WebSocket, and no other.
+func checkAllowedPort(t *testing.T, u user) {
+	allowed, other := fmt.Sprint("localhost:", flow.StartDevServer(t, "127.0.0.1")), flow.NewSite(t, "localhost")
+	u.run("allow", allowed)
+	u.run("navigate", "http://"+allowed)
+	u.run("wait", "--text", "reloaded secure=true")
+	flow.Contains(t, u.run("text"), "Host "+allowed)
+
+	u.run("evaluate", "--fn", fmt.Sprintf(`() => Promise.allSettled([fetch(%q), new Promise(end => new WebSocket(%[1]q).onclose = end)])`, other.URL))
+	refusal, err := u.try("navigate", other.URL)
+	flow.Contains(t, refusal, fmt.Sprint("sandbox-browser allow localhost:", other.Port))
+	if n := other.Connections(); err == nil || n != 0 {
+		t.Errorf("a port that was never allowed saw %d connections, and navigating to it gave %v", n, err)
 	}
 }
 

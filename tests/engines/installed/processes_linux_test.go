@@ -37,6 +37,14 @@ func chromiums(t *testing.T, kind string) []string {
 	return found
 }
 
+// ownProfile is where the advice of a failed start puts our AppArmor profile.
+const ownProfile = "/etc/apparmor.d/sandbox-browser"
+
+// underAppArmor is false for a rootless engine, since only root can load a profile.
+func underAppArmor() bool {
+	return os.Geteuid() == 0 && read("/sys/module/apparmor/parameters/enabled") == "Y\n"
+}
+
 func checkChromiumsSandbox(t *testing.T) {
 	// The container has one filter and one PID namespace, and Chromium's own sandbox adds to both. The first renderer is
 	// asked, since a later one may be starting.
@@ -47,8 +55,7 @@ func checkChromiumsSandbox(t *testing.T) {
 			t.Errorf("no line matches %s in:\n%s", line, status)
 		}
 	}
-	// Only root can load a profile.
-	if os.Geteuid() == 0 && read("/sys/module/apparmor/parameters/enabled") == "Y\n" {
+	if underAppArmor() {
 		profile := read(renderer, "attr/apparmor/current")
 		t.Log("the renderer's AppArmor profile is", profile)
 		flow.Contains(t, profile, "(enforce)")
