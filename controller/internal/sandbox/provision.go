@@ -127,7 +127,7 @@ func (pr *provisioner) provisionOnce(ctx context.Context, s scope, mayStart bool
 		}
 	}
 	// A failure here leaves no new sandbox behind, and keeps an adopted one unless it is lost.
-	if err := pr.prepare(ctx, p, s, inst); err != nil {
+	if err := pr.prepare(ctx, p, s, inst, isNew); err != nil {
 		if isNew {
 			return nil, errors.Join(err, pr.remover.abandon(ctx, inst))
 		}
@@ -215,7 +215,7 @@ func claim(ctx context.Context, inst *instance, p *plan, s scope) error {
 }
 
 // prepare makes a started sandbox fit for the scope's calls.
-func (pr *provisioner) prepare(ctx context.Context, p *plan, s scope, inst *instance) error {
+func (pr *provisioner) prepare(ctx context.Context, p *plan, s scope, inst *instance, isNew bool) error {
 	if pr.registry.ofScope(s) != inst {
 		if inst.status().Claim == nil {
 			if err := claim(ctx, inst, p, s); err != nil {
@@ -236,10 +236,30 @@ func (pr *provisioner) prepare(ctx context.Context, p *plan, s scope, inst *inst
 	if err := pr.policies.push(ctx, inst); err != nil {
 		return err
 	}
-	if _, err := inst.page.Connect(ctx); err != nil && !errors.Is(err, action.HandedOff) {
+	var err error
+	if isNew {
+		err = connectToStarting(ctx, inst, milliseconds(p.Browser.AutoStartTimeoutMs))
+	} else {
+		_, err = inst.page.Connect(ctx)
+	}
+	if err != nil && !errors.Is(err, action.HandedOff) {
 		return err
 	}
 	pr.crlSets.give(ctx, inst)
 	inst.page.Inherit(pr.notices.carryovers.take(s))
 	return nil
+}
+
+// connectToStarting outwaits a slow machine, on which Chromium's port answers long before its commands do.
+func connectToStarting(ctx context.Context, inst *instance, timeout time.Duration) error {
+	for began := time.Now(); ; sleep(ctx, racePause) {
+		_, err := inst.page.Connect(ctx)
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return err
+		}
+		if waited := time.Since(began); waited >= timeout {
+			return action.Errorf(action.Unavailable, "the sandbox's browser started, but took no command for %s. If this machine is slow, raise %s.autoStartTimeoutMs",
+				waited.Round(time.Second), browserKey).Passing()
+		}
+	}
 }
