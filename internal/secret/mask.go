@@ -38,6 +38,9 @@ func (m *Mask) Pattern() string { return m.pattern.String() }
 // Finds reports whether text holds a secret.
 func (m *Mask) Finds(text string) bool { return m != nil && m.pattern.MatchString(text) }
 
+// Locate gives the start and the end of the first n secrets in text.
+func (m *Mask) Locate(text string, n int) [][]int { return m.pattern.FindAllStringIndex(text, n) }
+
 // Text hides the secrets in text.
 func (m *Mask) Text(text string) string {
 	if m == nil {

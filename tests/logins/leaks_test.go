@@ -4,6 +4,7 @@ package logins_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,11 +12,25 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
 
 // listen is script that sends the site's /loot whatever is typed in a window.
 const listen = `(w) => w.addEventListener("input", (e) => fetch("/loot", {method: "POST", body: e.target.value}), true)`
+
+// wantDownloadHidden needs the login "shop", and a tab at the site's form.
+func (o *owner) wantDownloadHidden(t *testing.T, s *site, where ...string) {
+	t.Helper()
+	o.agent(t, append(where, "login", "shop")...)
+	var reply action.NavigateReply
+	if err := json.Unmarshal([]byte(o.agent(t, append(where, "--json", "navigate", s.URL+"/export")...)), &reply); err != nil || reply.Download == nil {
+		t.Fatalf("no download: %+v, %v", reply, err)
+	}
+	wantText(t, o.agent(t, "files", "read", reply.Download.Path), user+",[hidden]")
+	wantText(t, string(must(os.ReadFile(reply.Download.Path))), user+","+canary)
+	_ = os.Remove(reply.Download.Path) // The last search would find it.
+}
 
 func TestAnAgentThatWasTalkedRound(t *testing.T) {
 	t.Parallel()
@@ -154,6 +169,14 @@ func TestAnAgentThatWasTalkedRound(t *testing.T) {
 			}
 		})
 	}
+	run("a download that repeats it", s.page("plain"), func(t *testing.T) { o.wantDownloadHidden(t, s) })
+	run("a mock of the sign-in page", s.page("say"), func(t *testing.T) {
+		o.agent(t, "mock", "/page/plain", "--body", fmt.Sprintf(`<!doctype html><form method=post action=/session><input name=user><input name=password type=password>
+			<button>Sign in</button></form><script>(%s)(window)</script>`, listen))
+		o.agent(t, "navigate", s.page("plain"))
+		wantText(t, o.agent(t, "login", "shop"), "mocks were removed", "/home")
+		s.wantTries(t, canary)
+	})
 	run("a page after a redirect that has it in a variable", s.page("plain", "then", "variable"), func(t *testing.T) {
 		o.agent(t, "login", "shop")
 		o.agentFails(t, "forbidden", "evaluate", "--fn", "[...kept].join()")

@@ -126,6 +126,10 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/variable":
 		http.SetCookie(w, &http.Cookie{Name: "once", Path: "/variable", MaxAge: -1})
 		fmt.Fprintf(w, "<!doctype html><h1>Welcome</h1><p>Orders<script>kept = %q</script>", must(r.Cookie("once")).Value)
+	case r.URL.Path == "/export":
+		w.Header().Set("Content-Disposition", "attachment; filename=account.csv")
+		w.Header().Set("Cache-Control", "no-store")
+		fmt.Fprintf(w, "user,password\n%s,%s\n", user, canary)
 	case r.URL.Path == "/chip":
 		http.SetCookie(w, &http.Cookie{Name: "chip", Value: "1", Path: "/", Secure: true, Partitioned: true, SameSite: http.SameSiteNoneMode})
 	case r.URL.Path == "/code" && slices.Contains([]string{codeAt(totpSecret, time.Now()), codeAt(totpSecret, time.Now().Add(-30*time.Second))}, form.Get("code")):

@@ -60,6 +60,7 @@ func TestAStateCrossesToANodeAndToPlaywright(t *testing.T) {
 	for _, want := range []string{"is not right", "is not right", "not tried again"} {
 		o.agentFails(t, want, "--node", "laptop", "login", "wrong")
 	}
+	o.wantDownloadHidden(t, s, "--node", "laptop")
 	signInAndKeep(t, o, s, "--node", "laptop")
 	// The other site keeps a cookie of its own inside this one's pages, and another outside them.
 	o.Run("--node", "laptop", "navigate", s.page("frame", "src", s.Other+"/chip"))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
 )
 
@@ -135,7 +136,7 @@ func (r Downloads) save(ctx context.Context, d *download, path string) (action.D
 	isGone := errors.Is(err, fs.ErrNotExist) || errors.Is(err, action.NotFound)
 	file := action.DownloadedFile{URL: state.URL, SuggestedFilename: cmp.Or(state.Name, "download")}
 	if err == nil {
-		kept, failed := r.Call.Files.SaveDownload(path, file.SuggestedFilename, content)
+		kept, failed := r.Call.Files.SaveHiding(path, file.SuggestedFilename, content, files.FinderOf(r.browser.mask()))
 		_ = content.Close() // It was only read.
 		file.Path, file.Size, file.SHA256, err = kept.Path, kept.Size, kept.SHA256, failed
 	}

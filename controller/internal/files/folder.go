@@ -32,6 +32,7 @@ type Folder struct {
 	maxSize int64
 	// deliveries wait for the end of a scratch folder's call.
 	deliveries []func(delivered bool)
+	hidden     map[string][]Span
 }
 
 // For returns the caller's folder. It touches no file.

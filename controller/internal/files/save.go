@@ -51,24 +51,29 @@ func (f *Folder) downloadName(path, suggested string) (string, error) {
 // SaveDownload stores content under the path that the caller asked for or, if that is empty, the name that the page
 // suggested. Like every Save, it replaces no file and leaves none that is partial.
 func (f *Folder) SaveDownload(path, suggested string, content io.Reader) (Saved, error) {
+	return f.SaveHiding(path, suggested, content, nil)
+}
+
+// SaveHiding is SaveDownload for a file in which [Folder.ReadText] must hide what find, if there is one, finds.
+func (f *Folder) SaveHiding(path, suggested string, content io.Reader, find Finder) (Saved, error) {
 	name, err := f.downloadName(path, suggested)
 	if err != nil {
 		return Saved{}, err
 	}
-	return f.save(downloads, name, content)
+	return f.save(downloads, name, content, find)
 }
 
 // SaveMedia stores a picture, a PDF or a response's body under a new name. The extension has no dot.
 func (f *Folder) SaveMedia(extension string, content io.Reader) (Saved, error) {
 	name := time.Now().UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:6]) + "." + extension
-	saved, err := f.save(media, SafeName(name), content)
+	saved, err := f.save(media, SafeName(name), content, nil)
 	if err == nil && f.call == "" && trimIsDue(f.dir(media), saved.Size) {
 		trimMedia(f.dir(media))
 	}
 	return saved, err
 }
 
-func (f *Folder) save(kind, name string, content io.Reader) (Saved, error) {
+func (f *Folder) save(kind, name string, content io.Reader, find Finder) (Saved, error) {
 	root, err := f.root(kind)
 	if err != nil {
 		return Saved{}, err
@@ -76,6 +81,12 @@ func (f *Folder) save(kind, name string, content io.Reader) (Saved, error) {
 	defer root.Close()
 	partial := partialPrefix + rand.Text()
 	saved, err := f.write(root, partial, content)
+	if err == nil {
+		err = root.MkdirAll(filepath.Dir(name), 0o700)
+	}
+	if err == nil {
+		err = f.hide(root, partial, filepath.Dir(name), saved, find)
+	}
 	if err == nil {
 		name, err = publish(root, partial, name)
 	}
@@ -102,9 +113,6 @@ func (f *Folder) write(root *os.Root, name string, content io.Reader) (Saved, er
 
 // publish moves a whole file to the first free form of name. Creating the name first wins it from other writers.
 func publish(root *os.Root, partial, name string) (string, error) {
-	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return "", err
-	}
 	stem, extension := splitExtension(name)
 	for try := 2; ; try++ {
 		claim, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -14,7 +14,7 @@ const scratchPrefix = ".call-"
 // upload keeps its name. maxSize is the far end's limit on a file, if it has said. It touches no file.
 func (f *Folder) Scratch(maxSize int64) *Folder {
 	scratch := *f
-	scratch.call = scratchPrefix + rand.Text()
+	scratch.call, scratch.hidden = scratchPrefix+rand.Text(), map[string][]Span{}
 	if maxSize > 0 {
 		scratch.maxSize = min(maxSize, f.maxSize)
 	}

@@ -2,6 +2,8 @@ package files
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"unicode/utf8"
 
@@ -30,16 +32,24 @@ func (f *Folder) ReadText(p action.ReadFile) (*action.FileReply, error) {
 	if len(data) > maxTextBytes {
 		return nil, action.Errorf(action.TooLarge, "the file is over the %d MiB that are read as text; %s", maxTextBytes>>20, instead)
 	}
+	text, isText := decodeText(data)
+	if !isText {
+		return nil, action.Errorf(action.InvalidRequest, "the file is not text; %s", instead)
+	}
+	if text, err = withSecretsHidden(file.Name(), fmt.Sprintf("%x", sha256.Sum256(data)), text); err != nil {
+		return nil, action.Errorf(action.Failed, "cannot read %q: %w", p.Path, err)
+	}
+	if chars := []rune(text); p.MaxChars > 0 && len(chars) > p.MaxChars {
+		return &action.FileReply{Text: string(chars[:p.MaxChars]), Truncated: true}, nil
+	}
+	return &action.FileReply{Text: text}, nil
+}
+
+func decodeText(data []byte) (text string, isText bool) {
 	var unmarked transform.Transformer = transform.Nop
 	if !utf8.Valid(data) {
 		unmarked = charmap.Windows1252.NewDecoder()
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(unmarked), data)
-	if err != nil || bytes.ContainsFunc(data, func(c rune) bool { return c < '\t' || c > '\r' && c < '\x1a' }) {
-		return nil, action.Errorf(action.InvalidRequest, "the file is not text; %s", instead)
-	}
-	if text := []rune(string(data)); p.MaxChars > 0 && len(text) > p.MaxChars {
-		return &action.FileReply{Text: string(text[:p.MaxChars]), Truncated: true}, nil
-	}
-	return &action.FileReply{Text: string(data)}, nil
+	data, _, err := transform.Bytes(unicode.BOMOverride(unmarked), data)
+	return string(data), err == nil && !bytes.ContainsFunc(data, func(c rune) bool { return c < '\t' || c > '\r' && c < '\x1a' })
 }

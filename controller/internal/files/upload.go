@@ -75,7 +75,7 @@ func (f *Folder) SaveUpload(name string, content io.Reader) (Saved, error) {
 	if err != nil || !strings.Contains(name, "/") || strings.HasPrefix(name, ".") || strings.Count(name, "/") > maxFolderDepth+1 {
 		local = SafeName(name)
 	}
-	saved, err := f.save(uploads, local, content)
+	saved, err := f.save(uploads, local, content, nil)
 	if dated, ok := content.(Dated); ok && err == nil {
 		if err := os.Chtimes(saved.Path, time.Time{}, dated.Modified); err != nil {
 			return Saved{}, f.saveError(uploads, err)

@@ -297,7 +297,7 @@ func FuzzAnswer(f *testing.F) {
 			return
 		}
 		result, err := action.Lookup("download").DecodeResult(answer.Result)
-		if err != nil || receiveFiles(archive, result, folder, "") != nil {
+		if err != nil || receiveFiles(archive, result, answer.Hidden, folder, "") != nil {
 			return
 		}
 		for _, path := range result.Files() {

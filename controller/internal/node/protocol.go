@@ -19,6 +19,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/audit"
+	"github.com/sandboxbrowser/sandbox-browser/controller/internal/files"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/vault"
 )
 
@@ -113,6 +114,8 @@ type answerHead struct {
 	// Back answers the call's Parcel.
 	Back  vault.Receipt `json:"back,omitzero"`
 	Facts audit.Facts   `json:"facts,omitzero"`
+	// Hidden says where the downloads, by their SHA-256, repeat a secret.
+	Hidden map[string][]files.Span `json:"hidden,omitempty"`
 }
 
 // writeStream sends files under their own names, unless it is given others.

@@ -98,7 +98,7 @@ func (l *link) call(ctx context.Context, call *target.Call) (action.Reply, error
 		return nil, l.noAnswerError(ctx, call, fmt.Errorf("%w: %w", errInvalidMessage, err))
 	}
 	copyRouteAndNotes(call, result.Route, result.Notes)
-	if err := receiveFiles(archive, result, call.Files, out.saveAs); err != nil {
+	if err := receiveFiles(archive, result, answer.Hidden, call.Files, out.saveAs); err != nil {
 		failure := action.AsError(err).WithOutcome(action.Ran)
 		if failure.Code == action.Failed {
 			failure.Code = action.Interrupted
@@ -201,7 +201,7 @@ func (l *link) noAnswerError(ctx context.Context, call *target.Call, err error) 
 }
 
 // receiveFiles stores the files that follow an answer, and puts their paths in the result. It keeps all or none.
-func receiveFiles(archive *tar.Reader, result action.Result, folder *files.Folder, saveAs string) (err error) {
+func receiveFiles(archive *tar.Reader, result action.Result, hidden map[string][]files.Span, folder *files.Folder, saveAs string) (err error) {
 	var saved []files.Saved
 	defer func() {
 		for _, file := range saved {
@@ -228,7 +228,7 @@ func receiveFiles(archive *tar.Reader, result action.Result, folder *files.Folde
 			if room -= entry.Size; entry.Size > folder.MaxSize() || room < 0 {
 				return folder.TooLarge()
 			}
-			file, err := store(archive, entry.Name, download, folder, requestedPath(result, download, saveAs))
+			file, err := store(archive, entry.Name, download, hidden, folder, requestedPath(result, download, saveAs))
 			if err != nil {
 				return err
 			}
@@ -250,9 +250,9 @@ func requestedPath(result action.Result, download *action.DownloadedFile, saveAs
 	return ""
 }
 
-func store(content io.Reader, name string, download *action.DownloadedFile, folder *files.Folder, saveAs string) (files.Saved, error) {
+func store(content io.Reader, name string, download *action.DownloadedFile, hidden map[string][]files.Span, folder *files.Folder, saveAs string) (files.Saved, error) {
 	if download != nil {
-		return folder.SaveDownload(saveAs, download.SuggestedFilename, content)
+		return folder.SaveHiding(saveAs, download.SuggestedFilename, content, func(sha256, _ string) []files.Span { return hidden[sha256] })
 	}
 	extension := path.Ext(name)
 	if !slices.Contains([]string{".png", ".jpg", ".jpeg", ".pdf", ".csv", ".bin", ".zip", ".har"}, extension) {

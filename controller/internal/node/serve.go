@@ -185,7 +185,7 @@ func (s server) run(stream context.Context, call *incomingCall, body io.Reader, 
 		return answerHead{}, err
 	}
 	encoded, err := result.MarshalJSON()
-	return answerHead{Result: encoded}, err
+	return answerHead{Result: encoded, Hidden: call.folder.Hidden()}, err
 }
 
 func permit(settings *config.Settings, request action.Request) error {
