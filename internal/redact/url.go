@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unique"
@@ -24,6 +25,9 @@ const (
 	// It is still masked where the whole path is quoted.
 	shortestPathKey = 8
 )
+
+// withoutScheme is an address such as localhost:5173, whose host would be read as a scheme.
+var withoutScheme = regexp.MustCompile(`^([\w.-]+|\[[\w:.]+\]):\d{1,5}($|[/?#])`)
 
 // URL is an absolute URL whose userinfo, path, query values and fragment are
 // masked by fmt, JSON and slog. Only Reveal and Parsed give them up.
@@ -102,6 +106,9 @@ func (u *URL) UnmarshalText(text []byte) (err error) {
 // String masks the secrets of a page's URL, as for the audit log. It keeps the
 // path, which says what the page was.
 func String(raw string) string {
+	if withoutScheme.MatchString(raw) {
+		raw = "//" + raw
+	}
 	return masked(raw, func(path string) string {
 		if before, _, isDebugger := strings.Cut(path, debuggerPath); isDebugger {
 			return before + debuggerPath + mask
