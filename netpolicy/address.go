@@ -64,6 +64,17 @@ func (a Address) Covers(b Address) bool {
 	return a.port == b.port && (a.host == b.host || a.host.isThisMachine() && (b.host.isThisMachine() || b.host.isLocalhost()))
 }
 
+// Spellings lists what the address covers as HOST:PORT, where * stands for any name.
+func (a Address) Spellings() (all []string) {
+	if !a.host.isThisMachine() {
+		return []string{a.String()}
+	}
+	for _, name := range []string{"localhost", "*.localhost", loopback4.String(), netip.IPv6Loopback().String()} {
+		all = append(all, joinHostPort(name, a.port))
+	}
+	return all
+}
+
 func (h host) isThisMachine() bool {
 	return h.text == "localhost" || h.addr == loopback4 || h.addr == netip.IPv6Loopback()
 }

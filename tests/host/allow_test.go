@@ -46,9 +46,25 @@ func TestAnAllowedPortIsForWhomItNames(t *testing.T) {
 	// The two agents share this browser, and so its proxy.
 	u.Fail("sandbox-browser allow", "--agent", "other", "open", coders)
 	run("--agent", "other", "open", everyones)
-	run("--agent", "other", "evaluate", "--fn", fmt.Sprintf("fetch('%s/stray').catch(() => {})", coders))
-	if strays.Load() != 0 {
-		t.Error("another agent's page reached the port")
+	stray := func(agent string) int32 {
+		run("--agent", agent, "evaluate", "--fn", fmt.Sprintf(`async () => {
+			const port = new URL(%q).port, open = (url) => new Promise((end) => (new WebSocket(url).onclose = end));
+			await fetch("http://127.0.0.1:" + port + "/stray").catch(() => {});
+			for (const host of ["127.0.0.1", "localhost", "app.localhost"]) await open("ws://" + host + ":" + port + "/stray");
+			const worker = new Worker(URL.createObjectURL(new Blob(["(" + open + ")('ws://localhost:" + port + "/stray').then(() => postMessage(1))"])));
+			await new Promise((end) => (worker.onmessage = end));
+		}`, coders))
+		return strays.Swap(0)
+	}
+	if got := stray("coder"); got != 5 {
+		t.Errorf("%d of the agent's 5 requests reached its port", got)
+	}
+	for range 2 {
+		if got := stray("other"); got != 0 {
+			t.Errorf("another agent's page reached the port %d times", got)
+		}
+		run("--agent", "other", "set", "offline", "on")
+		run("--agent", "other", "set", "offline", "off")
 	}
 
 	session := must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: u.Command(t.Context(), "mcp", "--allow", clients)}, nil))

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/chromedp/cdproto/network"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
@@ -20,6 +23,8 @@ type tabAllowances struct {
 	caller *action.Caller
 	// othersPorts are the URL patterns of the ports that are open in this browser for others only.
 	othersPorts []string
+	// othersSockets cuts off the WebSockets to those ports, which Fetch does not see.
+	othersSockets []string
 }
 
 func (b *Browser) place() target.Place {
@@ -43,12 +48,15 @@ func (t *tab) policyLocked() netpolicy.Policy {
 // takeAllowances gives the run's tab those of its caller, unless that is the operator in another's tab.
 func (r runner) takeAllowances(ctx context.Context) error {
 	t, caller, settings := r.tab, r.Call.Caller, r.browser.settings()
-	var patterns []string
+	var patterns, sockets []string
 	for _, address := range settings.Allowed(func(a target.Allowance) bool { return !a.IsForTabsOf(caller) && a.IsOpenIn(r.browser.place()) }) {
 		if port := address.Port(); port == 80 || port == 443 {
 			patterns = append(patterns, "*")
 		} else {
 			patterns = append(patterns, fmt.Sprintf("*:%d/*", port))
+		}
+		if settings.PolicyForTabsOf(caller).CheckAddress(address) != nil {
+			sockets = append(sockets, socketPatterns(address)...)
 		}
 	}
 	var changes []*cdp.Pending
@@ -57,8 +65,10 @@ func (r runner) takeAllowances(ctx context.Context) error {
 			return
 		}
 		before := t.allowances
-		if t.allowances = (tabAllowances{&caller, patterns}); t.attachment != nil && !slices.Equal(before.othersPorts, patterns) {
+		t.allowances = tabAllowances{&caller, patterns, sockets}
+		if t.attachment != nil && (!slices.Equal(before.othersPorts, patterns) || !slices.Equal(before.othersSockets, sockets)) {
 			for _, s := range t.attachment.sessionsLocked() {
+				t.cutOthersSocketsLocked(s)
 				changes = append(changes, t.attachment.interceptLocked(s))
 			}
 		}
@@ -67,6 +77,27 @@ func (r runner) takeAllowances(ctx context.Context) error {
 		return nil
 	}
 	return answered(ctx, changes[0])
+}
+
+// socketPatterns are in the form of the URLPattern standard, in which a colon inside an IPv6 address would begin a name.
+func socketPatterns(address netpolicy.Address) (patterns []string) {
+	for _, spelling := range address.Spellings() {
+		escaped := strings.Replace(spelling, ":", `\:`, strings.Count(spelling, ":")-1)
+		patterns = append(patterns, "ws://"+escaped+"/*", "wss://"+escaped+"/*")
+	}
+	return patterns
+}
+
+// cutOthersSocketsLocked replaces the session's network conditions, so it leaves a tab alone that is offline.
+func (t *tab) cutOthersSocketsLocked(s *cdp.Session) {
+	if t.emulation.isOffline() {
+		return
+	}
+	rules := []*network.Conditions{}
+	for _, pattern := range t.allowances.othersSockets {
+		rules = append(rules, &network.Conditions{URLPattern: pattern, Offline: true, DownloadThroughput: -1, UploadThroughput: -1})
+	}
+	cdp.Post(s, network.EmulateNetworkConditionsByRule, network.EmulateNetworkConditionsByRuleParams{MatchedNetworkConditions: rules})
 }
 
 // othersPortsRule applies the tab's own policy to the ports that the proxy would let pass for another's sake.

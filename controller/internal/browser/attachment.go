@@ -114,6 +114,9 @@ func (a *attachment) watchFramesLocked(s *cdp.Session) (intercepting *cdp.Pendin
 	// A background tab otherwise has no focus, slow timers and no frames.
 	cdp.Post(s, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	a.tab.emulation.apply(s, s == a.session)
+	if len(a.tab.allowances.othersSockets) > 0 {
+		a.tab.cutOthersSocketsLocked(s)
+	}
 	return a.watchHeldRequestsLocked(s)
 }
 

@@ -58,6 +58,9 @@ func (r Emulation) SetOffline(ctx context.Context, cut bool) error {
 			}
 			return
 		}
+		for _, s := range r.attachment.sessionsLocked() {
+			r.tab.cutOthersSocketsLocked(s)
+		}
 		for _, w := range r.tab.emulation.offlineWorkers {
 			sent = append(sent, w.parent.Start(ctx, cdptarget.DetachFromTarget.Method, cdptarget.DetachFromTargetParams{SessionID: w.session.ID()}))
 		}
