@@ -58,14 +58,22 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 // begun to listen, so a failed connection is tried again until ctx ends: cancel
 // it when the container dies.
 func (c *Client) Ready(ctx context.Context) (Status, error) {
+	// slowestFailure is how long a forwarder may take to say that a port is closed.
+	const slowestFailure = 3 * time.Second
+	var failure error
 	for pause := 2 * time.Millisecond; ; pause = min(pause*2, 100*time.Millisecond) {
+		began := time.Now()
 		status, err := call[Status](ctx, c, RouteReady, nil, nil)
 		if err == nil || CodeOf(err) != "" {
 			return status, err
 		}
+		// An attempt that was cut off early has learnt nothing, and would hide the cause.
+		if failure == nil || ctx.Err() == nil || time.Since(began) > slowestFailure {
+			failure = err
+		}
 		select {
 		case <-ctx.Done():
-			return Status{}, fmt.Errorf("%w (last attempt: %w)", context.Cause(ctx), err)
+			return Status{}, fmt.Errorf("%w (last attempt: %w)", context.Cause(ctx), failure)
 		case <-time.After(pause):
 		}
 	}
