@@ -78,6 +78,8 @@ func TestAPodIsPlacedAsAskedAndOwnsItsSecret(t *testing.T) {
 	placed.RuntimeClass, placed.ImagePullSecrets = "plain", []string{"registry"}
 	placed.NodeSelector = map[string]string{"kubernetes.io/hostname": "node"}
 	placed.Tolerations = []config.Toleration{{Key: "browsers", Operator: "Exists"}}
+	const evictable = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	placed.Annotations = map[string]string{evictable: "true"}
 	spec := idleSpec("placed")
 	spec.Command[2] = `ls /var/run/secrets 2>&1; echo "$PLAIN $TOKEN"; ` + spec.Command[2]
 	spec.Env, spec.Secrets = map[string]string{"PLAIN": "$(TOKEN)$$"}, map[string]string{"TOKEN": "canary"}
@@ -92,7 +94,7 @@ func TestAPodIsPlacedAsAskedAndOwnsItsSecret(t *testing.T) {
 	must(t, json.Unmarshal([]byte(stored), &pod))
 	container := pod.Spec.Containers[0]
 	if strings.Contains(stored, "canary") || *pod.Spec.RuntimeClassName != "plain" || pod.Spec.ImagePullSecrets[0].Name != "registry" ||
-		container.ReadinessProbe == nil || len(container.Resources.Requests) != 2 || len(container.Resources.Limits) != 2 {
+		pod.Annotations[evictable] != "true" || container.ReadinessProbe == nil || len(container.Resources.Requests) != 2 || len(container.Resources.Limits) != 2 {
 		t.Errorf("the Pod is %s", stored)
 	}
 	testbed.Eventually(t, "the Pod has its values as they were given, and no account's token", func() bool {
