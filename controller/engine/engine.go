@@ -91,8 +91,7 @@ type VolumeStore interface {
 	RemoveVolume(ctx context.Context, name string) error
 }
 
-// HostLocator is implemented by an engine whose containers can reach the machine that it runs on.
-type HostLocator interface {
-	// HostAddress returns the IP address or host name at which c reaches that machine.
-	HostAddress(ctx context.Context, c Container) (string, error)
+// Local marks an engine whose containers share the controller's processors, so that only a few are started at once.
+type Local interface {
+	Local()
 }

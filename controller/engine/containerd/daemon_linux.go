@@ -29,10 +29,8 @@ func newEngine(settings config.Containerd) engine.Engine {
 	return containerd{lazy.New(engineName, connectionFix, func(context.Context) (*daemon, error) { return connect(settings) })}
 }
 
-// HostAddress implements engine.HostLocator.
-func (e containerd) HostAddress(ctx context.Context, c engine.Container) (string, error) {
-	return lazy.Call(ctx, e.Engine, func(d *daemon) (string, error) { return d.hostAddress(ctx, c) })
-}
+// Local implements engine.Local.
+func (containerd) Local() {}
 
 type daemon struct {
 	*client.Client

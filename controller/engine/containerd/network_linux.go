@@ -167,15 +167,6 @@ func (d *daemon) Dial(ctx context.Context, c engine.Container, port int) (net.Co
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-func (d *daemon) hostAddress(ctx context.Context, c engine.Container) (string, error) {
-	r, err := d.load(ctx, c.ID)
-	if err != nil {
-		return "", err
-	}
-	n, err := describeNetwork(r.Subnet)
-	return n.gateway.String(), err
-}
-
 // writeHostsAndResolver writes the container's /etc/hosts and /etc/resolv.conf.
 func writeHostsAndResolver(dir string, spec engine.Spec, gateway netip.Addr) error {
 	hosts := []string{"127.0.0.1\tlocalhost " + spec.Name, "::1\tlocalhost"}

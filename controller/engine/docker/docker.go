@@ -33,10 +33,8 @@ func New(options Options) engine.Engine {
 
 type docker struct{ *lazy.Engine[*daemon] }
 
-// HostAddress implements engine.HostLocator.
-func (e docker) HostAddress(ctx context.Context, c engine.Container) (string, error) {
-	return lazy.Call(ctx, e.Engine, func(d *daemon) (string, error) { return d.hostAddress(ctx, c) })
-}
+// Local implements engine.Local.
+func (docker) Local() {}
 
 // daemon is a client for an engine that has answered.
 type daemon struct {

@@ -3,7 +3,6 @@ package docker
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -193,27 +192,4 @@ func usable(n networkInfo) error {
 		return nil
 	}
 	return fmt.Errorf("the Docker network %s %s; set sandbox.browser.network to the name of a bridge network, which is made if it is missing", n.Name, fault)
-}
-
-func (d *daemon) hostAddress(ctx context.Context, c engine.Container) (string, error) {
-	result, err := d.Info(ctx, client.InfoOptions{})
-	if err != nil {
-		return "", d.explain("asking about the engine", err)
-	}
-	// In these two the bridge's gateway is a virtual machine or a namespace, not the user's machine.
-	if strings.Contains(result.Info.OperatingSystem, "Docker Desktop") {
-		return "host.docker.internal", nil
-	}
-	if slices.Contains(result.Info.SecurityOptions, "name=rootless") {
-		return "", errors.ErrUnsupported
-	}
-	details, err := d.details(ctx, c.ID)
-	if err != nil {
-		return "", err
-	}
-	_, endpoint := onlyNetwork(details.NetworkSettings.Networks)
-	if !endpoint.Gateway.IsValid() {
-		return "", errors.ErrUnsupported
-	}
-	return endpoint.Gateway.String(), nil
 }

@@ -39,7 +39,7 @@ func (cr *creator) create(ctx context.Context, p *plan, s scope, warm []*instanc
 			return nil, err
 		}
 	}
-	if _, local := p.engine.(engine.HostLocator); local {
+	if _, local := p.engine.(engine.Local); local {
 		if err := cr.starting.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
