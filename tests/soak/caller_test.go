@@ -78,7 +78,7 @@ func (w *world) newCaller(number int, target action.Target, lasting bool) *calle
 func (c *caller) work(ctx context.Context) {
 	tasks := []func(*visit) error{
 		c.order, c.order, c.orderAsModel, c.orderAsModel, c.upload, c.upload, c.download, c.download, c.screenshot, c.stray,
-		c.signIn, c.pay, c.pay, c.attachTool, c.orderFromDevServer,
+		c.signIn, c.pay, c.pay, c.attachTool, c.orderFromDevServer, c.readOrder, c.mockStock,
 	}
 	for ctx.Err() == nil {
 		task := tasks[c.random.IntN(len(tasks))]
