@@ -18,4 +18,4 @@ build_images controller
 SANDBOX_BROWSER_TEST_ROOTFS=$(bootstrapped_base)
 export SANDBOX_BROWSER_TEST_ROOTFS
 open_route
-go_test -tags integration,images -run 'BaseAndCommon|Refresh|ImagesGetThere|BothArchitectures' "$@" ./tests/images
+go_test -tags integration,images -run 'BaseAndCommon|Refresh|ImagesGetThere|BothArchitectures|OldBuildKit' "$@" ./tests/images
