@@ -69,6 +69,7 @@ func TestTheControllerWorksFromTheComposeFile(t *testing.T) {
 		}
 		compose("down", "--volumes")
 	})
+	flow.Contains(t, compose("config"), "label=disable") // Only a machine with SELinux would miss it.
 	up()
 
 	local := o.Env

@@ -68,6 +68,14 @@ func TestConformance(t *testing.T) {
 	enginetest.Run(t, enginetest.Config{Engine: newEngine(t, settings), Image: imageinfo.Browser, NoProcessLimit: true})
 }
 
+// The node has no SELinux, so this shows only that the cluster takes the type, and that the installer runs with it.
+func TestTheInstallerMayWriteToANodeUnderSELinux(t *testing.T) {
+	const fields = "jsonpath={.items[*].spec.initContainers[0].securityContext.seLinuxOptions.type} {.items[*].status.initContainerStatuses[0].state.terminated.reason}"
+	testbed.Eventually(t, "the installer has run as spc_t", func() bool {
+		return kubectl(t, "-n", "sandbox-browser-seccomp", "get", "pods", "-o", fields) == "spc_t Completed"
+	})
+}
+
 func TestAPodIsPlacedAsAskedAndOwnsItsSecret(t *testing.T) {
 	kubectl(t, "taint", "node", "node", "browsers=only:NoSchedule")
 	defer kubectl(t, "taint", "node", "node", "browsers-")
