@@ -14,6 +14,9 @@ profile sandbox-browser flags=(attach_disconnected,mediate_deleted) {
   signal (receive) peer={unconfined,runc,crun,podman,dockerd},
   signal peer=sandbox-browser,
   ptrace peer=sandbox-browser,
+  # crun stacks this profile on its own, which then changes with each program that the machine has one for.
+  signal peer=*//&sandbox-browser,
+  ptrace peer=*//&sandbox-browser,
 
   deny mount,
   # A seccomp filter cannot see the family that socketcall asks for.

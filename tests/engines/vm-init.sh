@@ -57,4 +57,6 @@ for engine in "${engines[@]}"; do
   rm -rf /run/docker.sock /run/podman/podman.sock "/run/user/$user"/{docker.sock,podman/podman.sock} /tmp/openclaw*
 done
 dmesg | grep -F 'apparmor="DENIED"' | tail -n 20 || true
+# Chromium outlives a refused signal, so no test would notice one.
+[[ $(dmesg) != *'profile="sandbox-browser" pid='* ]] || failed+=("our AppArmor profile, which refused something")
 ((${#failed[@]})) && echo "Failed in the virtual machine: ${failed[*]}" || echo "All passed in the virtual machine"

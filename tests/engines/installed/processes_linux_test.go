@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/flow"
 )
 
 // The machine sees a sandbox's processes, so these checks ask its kernel and not the engine.
@@ -58,7 +56,10 @@ func checkChromiumsSandbox(t *testing.T) {
 	if underAppArmor() {
 		profile := read(renderer, "attr/apparmor/current")
 		t.Log("the renderer's AppArmor profile is", profile)
-		flow.Contains(t, profile, "(enforce)")
+		// Under crun, ours is stacked on one that restricts nothing.
+		if !regexp.MustCompile(`\(enforce\)|//&sandbox-browser \(mixed\)`).MatchString(profile) {
+			t.Error("that profile is not enforced")
+		}
 	}
 }
 
