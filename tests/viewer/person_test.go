@@ -26,8 +26,8 @@ type params map[string]any
 type visitor struct{ cdp.ByID }
 
 func newVisitor(t *testing.T) visitor {
-	// The proxy of a test has a certificate of its own.
-	return connectTo(t, testbed.StartChromium(t, "--ignore-certificate-errors").URL)
+	// The proxy of a test has a certificate of its own. Without a locale, the browser opens no file whose name is not ASCII.
+	return connectTo(t, testbed.StartChromium(t, "--ignore-certificate-errors", "LC_ALL=C.UTF-8").URL)
 }
 
 func connectTo(t *testing.T, address string) visitor {
