@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -130,9 +131,10 @@ func (b *bench) startOurs(ctx context.Context, target, host string, sandbox obje
 	browser := func(arguments object) operation {
 		return func(ctx context.Context) (answer, error) { return server.call(ctx, "browser", arguments) }
 	}
+	tabs := 1
 	// On MCP every action tells its changes. This route leaves them out, as the peers do.
 	act := func(ctx context.Context, request object) error {
-		request["targetId"] = "t1" // The route's caller has no current tab.
+		request["targetId"] = fmt.Sprint("t", tabs) // The route's caller has no current tab.
 		return s.api.call(ctx, "POST /act?target="+target, request, nil)
 	}
 	// A model's snapshot has a limit that it cannot raise, so a larger page takes more than one call.
@@ -157,6 +159,7 @@ func (b *bench) startOurs(ctx context.Context, target, host string, sandbox obje
 			return only(browser(object{"action": "act", "kind": "resize", "width": viewportWidth, "height": viewportHeight})(ctx))
 		},
 		open: func(ctx context.Context, url string) error {
+			tabs++
 			return only(browser(object{"action": "open", "targetUrl": url})(ctx))
 		},
 		full:       whole,
