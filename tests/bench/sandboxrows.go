@@ -42,7 +42,7 @@ func (b *bench) compareSandboxes(ctx context.Context) error {
 			return err
 		}
 		if title := "Nothing to first page loaded, headed"; b.wants("start") {
-			compare(title, "ms", 0.65, b.interleave(ctx, title, 9, []turn{{ours, b.starting(s.launch)}, {baseline, b.starting(b.launchBaseline)}}))
+			compare(title, "ms", 0.65, b.interleave(ctx, title, 31, []turn{{ours, b.starting(s.launch)}, {baseline, b.starting(b.launchBaseline)}}))
 		}
 		if title := "Idle memory with one page"; b.wants("memory") {
 			compare(title, "MiB", 0.6, b.interleave(ctx, title, 3, []turn{{ours, b.idling(s.launch)}, {baseline, b.idling(b.launchBaseline)}}))
