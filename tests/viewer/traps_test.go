@@ -118,6 +118,9 @@ func TestNothingTrapsThePerson(t *testing.T) {
 		p.insert(strings.TrimPrefix(s.URL, "http://"))
 		p.key("Enter", 0)
 		s.await(t, "loaded")
+		// A page can report its load before the browser has put it in the history.
+		p.until(`document.getElementById("tab-list").innerText.includes("Sign in to the library")`)
+		p.seesForm()
 		p.press("Back")
 		p.until(`document.getElementById("host").innerText === ""`)
 		p.handBack()
