@@ -116,3 +116,27 @@ func TestPodmansMisleadingAnswersAreSeenThrough(t *testing.T) {
 		t.Errorf("Remove gave %v", err)
 	}
 }
+
+// The stand-in answers as Docker 20.10 does for a volume that no container has used since the daemon started.
+func TestAVolumeIsStillOursAfterDockerRestarts(t *testing.T) {
+	daemon := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Api-Version", "1.41")
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/volumes/create"):
+			fmt.Fprint(w, `{"Name": "logins", "Labels": null}`)
+		case strings.HasSuffix(r.URL.Path, "/volumes/logins"):
+			fmt.Fprint(w, `{"Name": "logins", "Labels": {"owner": "us"}}`)
+		case strings.HasSuffix(r.URL.Path, "/containers/create"):
+			http.Error(w, "the name is taken", http.StatusConflict)
+		default:
+			fmt.Fprint(w, `[{"Name": "n", "Driver": "bridge"}]`)
+		}
+	}))
+	defer daemon.Close()
+	e := docker.New(docker.Options{Host: "tcp://" + daemon.Listener.Addr().String()})
+	defer e.Close()
+	volume := &engine.Volume{Name: "logins", Labels: map[string]string{"owner": "us"}}
+	if _, err := e.Create(t.Context(), engine.Spec{Image: "i", Network: "n", Volume: volume}); !errors.Is(err, engine.ErrNameTaken) {
+		t.Errorf("it did not get as far as the container: %v", err)
+	}
+}

@@ -11,10 +11,13 @@ import (
 )
 
 func (d *daemon) ensureVolume(ctx context.Context, want engine.Volume) error {
-	// Docker answers with the volume that is already there, if one is.
-	got, err := d.VolumeCreate(ctx, client.VolumeCreateOptions{Name: want.Name, Labels: joinLabels(want.Labels, want.Annotations)})
-	if err != nil {
+	if _, err := d.VolumeCreate(ctx, client.VolumeCreateOptions{Name: want.Name, Labels: joinLabels(want.Labels, want.Annotations)}); err != nil {
 		return d.explain("creating the volume "+want.Name, err)
+	}
+	// Docker answers that with the volume that is already there, but after a restart leaves out its labels.
+	got, err := d.VolumeInspect(ctx, want.Name, client.VolumeInspectOptions{})
+	if err != nil {
+		return d.explain("inspecting the volume "+want.Name, err)
 	}
 	for key, value := range want.Labels {
 		if got.Volume.Labels[key] != value {
