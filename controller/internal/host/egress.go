@@ -160,7 +160,7 @@ func (e *egress) verify(ctx context.Context, conn *cdp.Conn) error {
 			Options: &network.LoadNetworkResourceOptions{DisableCache: true},
 		}, nil)
 		switch {
-		case e.probed.Load():
+		case e.probed.Load() && ctx.Err() == nil: // A browser that hung after it sent the request has not started.
 			return nil
 		case err != nil:
 			return fmt.Errorf("cannot check that the browser uses the egress proxy: %w", err)
