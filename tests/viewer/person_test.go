@@ -92,11 +92,13 @@ func (p *person) do(method string, arguments params) {
 	must(p.t, p.Call(p.t.Context(), p.session, method, arguments, nil))
 }
 
+const screenHeight = 720
+
 // resize takes the height that a phone's keyboard covers.
 func (p *person) resize(onPhone bool, keyboard int) {
-	size := params{"width": 1100, "height": 720, "deviceScaleFactor": 1, "mobile": false}
+	size := params{"width": 1100, "height": screenHeight, "deviceScaleFactor": 1, "mobile": false}
 	if p.phone = onPhone; onPhone {
-		size = params{"width": 390, "height": 720 - keyboard, "deviceScaleFactor": 2, "mobile": true}
+		size = params{"width": 390, "height": screenHeight - keyboard, "deviceScaleFactor": 2, "mobile": true}
 	}
 	p.do("Emulation.setTouchEmulationEnabled", params{"enabled": onPhone, "maxTouchPoints": 5})
 	p.do("Emulation.setDeviceMetricsOverride", size)

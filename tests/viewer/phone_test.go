@@ -17,12 +17,17 @@ func TestOnAPhone(t *testing.T) {
 	const measure = "[innerWidth, innerHeight, visualViewport.scale, devicePixelRatio, navigator.maxTouchPoints].join()"
 	before := a.do("evaluate", "--fn", measure)
 	p := newVisitor(t).open(t, a.handoff("--reason", reason).Link, phone, false)
-	fitted := func() {
+	// The viewer passes through other layouts as a keyboard comes and goes, so each try measures it again.
+	fitted := func(keyboard int) {
 		t.Helper()
+		p.until(fmt.Sprint("document.body.clientHeight === ", screenHeight-keyboard))
 		p.hasControl()
-		s.await(t, evaluate[string](p, "(s => `size=${s.clientWidth}x${s.clientHeight}`)(document.getElementById('screen'))"))
+		eventually(t, func() error {
+			_, err := s.take(evaluate[string](p, "(s => `size=${s.clientWidth}x${s.clientHeight}`)(document.getElementById('screen'))"))
+			return err
+		})
 	}
-	fitted()
+	fitted(0)
 	p.until("!(" + hasKeyboard + ")")
 
 	t.Log("The agent has run script here, so a password waits for a reload.")
@@ -44,8 +49,8 @@ func TestOnAPhone(t *testing.T) {
 
 	t.Log("With the keyboard up, the page has most of what is left, and the site is in sight.")
 	p.resize(phone, 320)
-	p.until(`(height => 280 <= height && height <= 400)(document.getElementById("screen").clientHeight)`)
-	s.await(t, fmt.Sprint("size=390x", evaluate[int](p, `document.getElementById("screen").clientHeight`)))
+	fitted(320)
+	p.until(`document.getElementById("screen").clientHeight >= 280`)
 	p.sees("localhost")
 	p.do("Input.imeSetComposition", params{"text": "Zoëe", "selectionStart": 4, "selectionEnd": 4})
 	p.press("Next")
@@ -72,7 +77,7 @@ func TestOnAPhone(t *testing.T) {
 	p.until(`!document.querySelector("form, [type=password]") && [...document.querySelectorAll("input")].every((el) => !/vault|7/.test(el.value))`)
 	p.press("Keyboard")
 	p.resize(phone, 0)
-	fitted()
+	fitted(0)
 
 	t.Log("One finger scrolls, and two zoom.")
 	top := p.screenTop()
