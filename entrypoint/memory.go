@@ -34,6 +34,11 @@ func memoryInUse(cgroup fs.FS) int64 {
 	return 0
 }
 
+// unreclaimableMemory is what a cgroup of version 2 holds beside cached files, which the kernel drops before it kills.
+func unreclaimableMemory(cgroup fs.FS) int64 {
+	return readCounter(cgroup, "memory.current", "") - readCounter(cgroup, "memory.stat", "active_file ") - readCounter(cgroup, "memory.stat", "inactive_file ")
+}
+
 // readCounter returns the number on a file's first line that starts with label.
 func readCounter(cgroup fs.FS, name, label string) int64 {
 	content, _ := fs.ReadFile(cgroup, name)

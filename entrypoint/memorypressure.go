@@ -5,9 +5,6 @@ package entrypoint
 import (
 	"fmt"
 	"log/slog"
-	"os"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -22,6 +19,8 @@ const (
 	tightPercent = 80
 	// regrowth shows that its memory still grows after a page was ended. Freed memory is given back only slowly.
 	regrowth = 32 << 20
+	// brinkPercent leaves room for what a page can take between two looks.
+	brinkPercent = 90
 
 	// A container gets no event for its memory, so it is read as often as it could fill at this rate.
 	fillPerMillisecond          = 2 << 20
@@ -35,7 +34,7 @@ func killMemoryHogs(b *child, limit int64, log *slog.Logger) {
 	var endedAt int64
 	for pause := shortestPause; !closesWithin(b.exited, pause); {
 		held, inUse := readCounter(procFS, fmt.Sprint(b.pid, "/status"), "RssAnon:")<<10, memoryInUse(cgroupFS)
-		pause = min(max(time.Duration(max(threshold-held, tight-inUse)/fillPerMillisecond)*time.Millisecond, shortestPause), longestPause)
+		pause = timeToFill(max(threshold-held, tight-inUse))
 		switch {
 		case held < threshold:
 			earlier, endedAt = nil, 0
@@ -67,23 +66,48 @@ func busiest(earlier, now map[int]int64) (pid int) {
 
 // rendererTimes returns the processor time of each renderer in a process group.
 func rendererTimes(group int) map[int]int64 {
-	// The fields of /proc/PID/stat, counted from the one after the name.
-	const groupField, userField, systemField = 2, 11, 12
 	times := map[int]int64{}
-	entries, _ := os.ReadDir("/proc") // What cannot be read has ended.
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		arguments, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		if len(fields) > systemField && fields[groupField] == strconv.Itoa(group) && strings.Contains(string(arguments), "--type=renderer") {
-			user, _ := strconv.ParseInt(fields[userField], 10, 64)
-			system, _ := strconv.ParseInt(fields[systemField], 10, 64)
-			times[pid] = user + system
+	for _, p := range processesOf(procFS, group) {
+		if p.kind == renderer {
+			times[p.pid] = p.ticks
 		}
 	}
 	return times
+}
+
+// forestallGroupKill runs until the browser has exited. Out of memory, the kernel kills one process, as a rule the
+// heaviest tab's, unless it was told to kill the whole container, as a kubelet tells it under cgroup v2. There that tab
+// is ended just before, so that the other tabs and the logins last.
+func forestallGroupKill(b *child, limit int64, log *slog.Logger) {
+	brink := limit / 100 * brinkPercent
+	ending := 0
+	for pause := longestPause; !closesWithin(b.exited, pause); {
+		if readCounter(cgroupFS, "memory.oom.group", "") == 0 {
+			continue
+		}
+		held := unreclaimableMemory(cgroupFS)
+		pause = timeToFill(brink - held)
+		// A process takes a while to give its memory back, and no other should pay for that.
+		if held < brink || (ending != 0 && syscall.Kill(ending, 0) == nil) {
+			continue
+		}
+		if ending = heaviest(processesOf(procFS, b.pid)); ending != 0 && syscall.Kill(ending, syscall.SIGKILL) == nil {
+			log.Warn("ended the heaviest page, as the memory was nearly full", "heldMiB", held>>20, "limitMiB", limit>>20)
+		}
+	}
+}
+
+// heaviest returns the largest of the processes that pages fill and Chromium outlives, or zero if there is none.
+func heaviest(processes []process) (pid int) {
+	var most int64
+	for _, p := range processes {
+		if (p.kind == renderer || p.kind == gpuProcess) && p.pages > most {
+			pid, most = p.pid, p.pages
+		}
+	}
+	return pid
+}
+
+func timeToFill(bytes int64) time.Duration {
+	return min(max(time.Duration(bytes/fillPerMillisecond)*time.Millisecond, shortestPause), longestPause)
 }

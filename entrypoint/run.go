@@ -165,6 +165,7 @@ func (c *container) start(ctx context.Context) (err error) {
 	}
 	if limit := memoryLimit(cgroupFS); limit > 0 {
 		go killMemoryHogs(c.browser.child, limit, c.log)
+		go forestallGroupKill(c.browser.child, limit, c.log)
 	}
 	if screen != nil {
 		if err := c.await(deadline, screen.child, screen.ready); err != nil {

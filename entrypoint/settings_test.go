@@ -3,6 +3,7 @@
 package entrypoint
 
 import (
+	"fmt"
 	"net/netip"
 	"os/exec"
 	"regexp"
@@ -145,6 +146,27 @@ func TestMemoryLeavesOutInactiveCache(t *testing.T) {
 		if got := memoryInUse(cgroup); got != want {
 			t.Errorf("memory = %d, want %d", got, want)
 		}
+	}
+}
+
+func TestTheHeaviestPageIsFoundAmongChromiumsOwnProcesses(t *testing.T) {
+	proc := fstest.MapFS{}
+	for _, p := range []struct {
+		pid, group, pages int
+		arguments         string
+	}{
+		{7, 7, 900, "chromium\x00--headless"},
+		{8, 7, 800, "chromium --type=utility"},
+		{9, 7, 200, "chromium --type=renderer --lang=en"},
+		{10, 7, 300, "chromium\x00--type=renderer\x00"},
+		{11, 7, 100, "chromium --type=gpu-process"},
+		{12, 12, 700, "another --type=renderer"},
+	} {
+		proc[fmt.Sprint(p.pid, "/cmdline")] = &fstest.MapFile{Data: []byte(p.arguments)}
+		proc[fmt.Sprint(p.pid, "/stat")] = &fstest.MapFile{Data: fmt.Appendf(nil, "%d (a) b) S 1 %d 1 0 -1 0 0 0 0 0 5 6 0 0 20 0 1 0 99 4096 %d 0\n", p.pid, p.group, p.pages)}
+	}
+	if got := heaviest(processesOf(proc, 7)); got != 10 {
+		t.Errorf("the heaviest is %d, want 10", got)
 	}
 }
 

@@ -22,7 +22,7 @@ printf '[network]\ndefault_rootless_network_cmd = "slirp4netns"\n' >/etc/contain
 
 as_user() {
   setpriv --reuid "$user" --regid "$user" --clear-groups env --ignore-environment HOME=/home/tester XDG_RUNTIME_DIR="/run/user/$user" \
-    PATH=/usr/local/bin:/usr/sbin:/usr/bin SANDBOX_BROWSER_CRLSET_URL=off SANDBOX_BROWSER_TEST_INSTALLED="$engine" "$@"
+    PATH=/usr/local/bin:/usr/sbin:/usr/bin SANDBOX_BROWSER_CRLSET_URL=off SANDBOX_BROWSER_TEST_VM=1 SANDBOX_BROWSER_TEST_INSTALLED="$engine" "$@"
 }
 
 # lend FOLDER PLACE gives the engine its images. Podman's record of containers is that of another version.
@@ -45,7 +45,7 @@ for engine in "${engines[@]}"; do
   fi
   case $engine in
   docker) lend docker /var/lib/docker && daemon dockerd --feature containerd-snapshotter ;;
-  containerd) lend containerd /var/lib/containerd && daemon containerd ;;
+  containerd) units+=(firewalld) && systemctl start firewalld && lend containerd /var/lib/containerd && daemon containerd ;;
   rootless-docker) daemon dockerd-rootless.sh ;;
   podman) lend containers /var/lib/containers ;;&
   *podman) units=(podman.socket podman) && as_user systemctl "$manager" start podman.socket ;;

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# A virtual machine with Debian 13's kernel and systemd, for what namespaces cannot give: cgroup v2 and AppArmor. It has
-# no network card. Its processor is emulated, so it takes each engine's images ready-made. Source installed.sh first.
+# A virtual machine with Debian 13's kernel and systemd, for what namespaces cannot give: cgroup v2, AppArmor, firewalld and
+# macvlan. It has no network card. Its processor is emulated, so it takes each engine's images ready-made. Source installed.sh first.
 
 vm_dir=$engines_dir/vm
 
@@ -14,7 +14,7 @@ need_vm() {
   # shellcheck disable=SC2016
   mmdebstrap --variant=apt --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*' --dpkgopt=force-unsafe-io \
     --include=linux-image-cloud-amd64,systemd-sysv,udev,libpam-systemd,dbus-user-session,apparmor,kmod,zstd \
-    --include=iproute2,iptables,nftables,runc,containernetworking-plugins,slirp4netns,uidmap,podman,crun,aardvark-dns,passt \
+    --include=iproute2,iptables,nftables,firewalld,runc,containernetworking-plugins,slirp4netns,uidmap,podman,crun,aardvark-dns,passt \
     --customize-hook='chroot "$1" useradd --uid '"$tester"' --create-home tester' \
     --customize-hook='echo tester:200000:65536 | tee "$1/etc/subuid" >"$1/etc/subgid"' \
     --customize-hook=': >"$1/etc/resolv.conf"' \

@@ -20,7 +20,10 @@ import (
 )
 
 func TestTheCommandDrivesAConfinedBrowser(t *testing.T) {
-	u, site := newUser(t), flow.NewSite(t, siteHost)
+	if inVM && (installed == "docker" || installed == "podman") {
+		checkLinkNetworksAreRefused(t)
+	}
+	u, site := newUser(t, defaultNetwork), flow.NewSite(t, siteHost)
 	if output, err := u.start(); err != nil {
 		followAppArmorAdvice(t, u, output)
 	}
@@ -55,11 +58,22 @@ func TestTheCommandDrivesAConfinedBrowser(t *testing.T) {
 	checkAllowedPort(t, u)
 
 	if canLimit() {
-		output, _ := u.try("evaluate", "--fn", `() => { const held = []; while (held.length < 48) held.push(new Uint8Array(1 << 26).fill(1)); }`)
-		flow.Contains(t, output, "crashed", "memory")
-		u.run("navigate", site.URL+"/account")
-		flow.Contains(t, u.run("snapshot"), "Signed in")
+		checkAHeavyTabCrashes(t, u, site)
 	}
+	if inVM {
+		checkATabCrashesAloneUnderGroupKill(t, u, site)
+	}
+	if inVM && installed == "containerd" {
+		checkFirewalldLetsSandboxesOut(t, u)
+	}
+}
+
+// checkAHeavyTabCrashes finds the login still there afterwards.
+func checkAHeavyTabCrashes(t *testing.T, u user, site *flow.Site) {
+	output, _ := u.try("evaluate", "--fn", `() => { const held = []; while (held.length < 48) held.push(new Uint8Array(1 << 26).fill(1)); }`)
+	flow.Contains(t, output, "crashed", "memory")
+	u.run("navigate", site.URL+"/account")
+	flow.Contains(t, u.run("snapshot"), "Signed in")
 }
 
 // followAppArmorAdvice runs the command that a failed start gave. No setting changes, and the service keeps running.
@@ -71,9 +85,7 @@ func followAppArmorAdvice(t *testing.T, u user, refusal string) {
 	doctor, _ := u.try("doctor")
 	flow.Contains(t, doctor, "fail  Start", command[1])
 	// This is root already, on a machine with no sudo.
-	if output, err := exec.Command("sh", "-c", strings.Replace(command[1], "sudo ", "", 1)).CombinedOutput(); err != nil {
-		t.Fatalf("%v:\n%s", err, output)
-	}
+	execute(t, "sh", "-c", strings.Replace(command[1], "sudo ", "", 1))
 	_, err := u.start()
 	must(t, err)
 }
@@ -100,9 +112,7 @@ func TestABuildWithNoChangeGivesTheSameImage(t *testing.T) {
 	defer e.Close()
 	before, err := e.Image(t.Context(), imageinfo.Browser)
 	must(t, err)
-	if output, err := exec.Command("sandbox-browser-setup", "--bootstrap", "--network", "host").CombinedOutput(); err != nil {
-		t.Fatalf("%v:\n%s", err, output)
-	}
+	execute(t, "sandbox-browser-setup", "--bootstrap", "--network", "host")
 	if after, err := e.Image(t.Context(), imageinfo.Browser); err != nil || after.ID != before.ID || after.Labels[imageinfo.ChromiumVersionLabel] == "" {
 		t.Errorf("the image was %s, and is %+v, %v", before.ID, after, err)
 	}

@@ -22,6 +22,8 @@ import (
 // siteHost is on the machine's loopback link.
 const siteHost = "203.0.113.1"
 
+var defaultNetwork = config.Default().Agents.Defaults.Sandbox.Browser.Network
+
 // installed is one of the names that `make test-engines` takes.
 var installed = os.Getenv("SANDBOX_BROWSER_TEST_INSTALLED")
 
@@ -48,8 +50,7 @@ func canLimit() bool {
 func TestConformance(t *testing.T) {
 	e := newEngine()
 	defer e.Close()
-	network := config.Default().Agents.Defaults.Sandbox.Browser.Network
-	enginetest.Run(t, enginetest.Config{Engine: e, Image: imageinfo.Browser, Network: network, NoLimits: !canLimit()})
+	enginetest.Run(t, enginetest.Config{Engine: e, Image: imageinfo.Browser, Network: defaultNetwork, NoLimits: !canLimit()})
 }
 
 func TestAPersonSignsInForAnAgentAndTheLoginLasts(t *testing.T) {

@@ -29,12 +29,12 @@ type user struct {
 	account *syscall.Credential
 }
 
-func newUser(t *testing.T) user {
+func newUser(t *testing.T, network string) user {
 	testbed.RequireIsolation(t)
 	u := user{t: t, home: t.TempDir()}
 	settings := fmt.Sprintf(`{browser: {ssrfPolicy: {allowedHostnames: [%q]}},
-		agents: {defaults: {sandbox: {mode: "all", browser: {enabled: true, engine: %q, autoStartTimeoutMs: %d}}}}}`,
-		siteHost, newEngine().Name(), startTimeout.Milliseconds())
+		agents: {defaults: {sandbox: {mode: "all", browser: {enabled: true, engine: %q, network: %q, autoStartTimeoutMs: %d}}}}}`,
+		siteHost, newEngine().Name(), network, startTimeout.Milliseconds())
 	folder := filepath.Join(u.home, ".openclaw")
 	file := filepath.Join(folder, "sandbox-browser.json5")
 	must(t, os.Mkdir(folder, 0o700))
@@ -83,4 +83,13 @@ func (u user) start() (string, error) {
 			return output, err
 		}
 	}
+}
+
+func execute(t *testing.T, name string, args ...string) string {
+	t.Helper()
+	text, err := exec.Command(name, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %v: %v:\n%s", name, args, err, text)
+	}
+	return strings.TrimSpace(string(text))
 }
