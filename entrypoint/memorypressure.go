@@ -21,6 +21,8 @@ const (
 	regrowth = 32 << 20
 	// brinkPercent leaves room for what a page can take between two looks.
 	brinkPercent = 90
+	// fillingThreads is how many of a page's workers may fill the memory at once, and still be seen in time.
+	fillingThreads = 4
 
 	// A container gets no event for its memory, so it is read as often as it could fill at this rate.
 	fillPerMillisecond          = 2 << 20
@@ -86,7 +88,7 @@ func forestallGroupKill(b *child, limit int64, log *slog.Logger) {
 			continue
 		}
 		held := unreclaimableMemory(cgroupFS)
-		pause = timeToFill(brink - held)
+		pause = timeToFill(brink-held) / fillingThreads
 		// A process takes a while to give its memory back, and no other should pay for that.
 		if held < brink || (ending != 0 && syscall.Kill(ending, 0) == nil) {
 			continue
