@@ -156,7 +156,12 @@ func (b *bench) startOpenClaw(ctx context.Context) (*tool, error) {
 		home: h, host: "127.0.0.1",
 		stop: func() { _ = api.call(context.Background(), "POST /stop", nil, nil); gateway.stop() },
 		navigate: func(ctx context.Context, url string) error {
-			if err := api.call(ctx, "POST /navigate", object{"url": url}, nil); err != nil {
+			var tab struct{ TargetID string }
+			if err := api.call(ctx, "POST /navigate", object{"url": url}, &tab); err != nil {
+				return err
+			}
+			// A tab that is not in front draws too seldom for a screenshot.
+			if err := api.call(ctx, "POST /tabs/focus", object{"targetId": tab.TargetID}, nil); err != nil {
 				return err
 			}
 			return act(ctx, object{"kind": "resize", "width": viewportWidth, "height": viewportHeight})
