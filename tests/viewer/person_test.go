@@ -154,6 +154,11 @@ func (p *person) seesForm() {
 func (p *person) hasControl() {
 	p.t.Helper()
 	p.sees("You have control")
+	p.showsWholePicture()
+}
+
+func (p *person) showsWholePicture() {
+	p.t.Helper()
 	p.until(`(c => c.width === c.parentNode.clientWidth * devicePixelRatio && c.height === c.parentNode.clientHeight * devicePixelRatio)(document.querySelector("canvas"))`)
 }
 

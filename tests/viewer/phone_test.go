@@ -21,12 +21,13 @@ func TestOnAPhone(t *testing.T) {
 	fitted := func(keyboard int) {
 		t.Helper()
 		p.until(fmt.Sprint("document.body.clientHeight === ", screenHeight-keyboard))
-		p.hasControl()
+		p.showsWholePicture()
 		eventually(t, func() error {
 			_, err := s.take(evaluate[string](p, "(s => `size=${s.clientWidth}x${s.clientHeight}`)(document.getElementById('screen'))"))
 			return err
 		})
 	}
+	p.hasControl()
 	fitted(0)
 	p.until("!(" + hasKeyboard + ")")
 
