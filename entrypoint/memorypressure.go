@@ -89,12 +89,15 @@ func forestallGroupKill(b *child, limit int64, log *slog.Logger) {
 		}
 		held := unreclaimableMemory(cgroupFS)
 		pause = timeToFill(brink-held) / fillingThreads
-		// A process takes a while to give its memory back, and no other should pay for that.
-		if held < brink || (ending != 0 && syscall.Kill(ending, 0) == nil) {
-			continue
-		}
-		if ending = heaviest(processesOf(procFS, b.pid)); ending != 0 && syscall.Kill(ending, syscall.SIGKILL) == nil {
-			log.Warn("ended the heaviest page, as the memory was nearly full", "heldMiB", held>>20, "limitMiB", limit>>20)
+		switch {
+		case held < brink:
+			ending = 0
+		case ending != 0 && syscall.Kill(ending, 0) == nil:
+			// It takes a while to give its memory back, and no other should pay for that.
+		default:
+			if ending = heaviest(processesOf(procFS, b.pid)); ending != 0 && syscall.Kill(ending, syscall.SIGKILL) == nil {
+				log.Warn("ended the heaviest page, as the memory was nearly full", "heldMiB", held>>20, "limitMiB", limit>>20)
+			}
 		}
 	}
 }
