@@ -134,8 +134,17 @@ func (s *stage) showLocked(t *tab) {
 	}
 }
 
+// openTab returns once the tab's renderer answers. An address that overtakes the blank page can crash it.
 func (s *stage) openTab(ctx context.Context) error {
-	return s.Call(ctx, "", "Target.createTarget", params{"url": blankURL}, nil)
+	var created targetInfo
+	if err := s.Call(ctx, "", "Target.createTarget", params{"url": blankURL}, &created); err != nil {
+		return err
+	}
+	session, err := s.Attach(ctx, created.ID)
+	if err != nil {
+		return err
+	}
+	return s.Call(ctx, session, "Page.getFrameTree", nil, nil)
 }
 
 // closeTab never leaves the browser without a tab, which would end it. A popup does not count, as it may close itself.
@@ -209,8 +218,7 @@ func (t *tab) travel(ctx context.Context, steps int) error {
 	if to < 0 || to >= len(history.Entries) {
 		return errors.New("this tab has no page to go to in that direction")
 	}
-	t.session.Post("Page.navigateToHistoryEntry", params{"entryId": history.Entries[to].ID})
-	return nil
+	return t.session.Call(ctx, "Page.navigateToHistoryEntry", params{"entryId": history.Entries[to].ID}, nil)
 }
 
 // reload also frees a tab from a script that never ends, and from a dialog that opened before the stage did.

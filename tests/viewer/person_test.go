@@ -134,7 +134,8 @@ func (p *person) until(condition string) {
 			return err
 		}
 		var text string
-		_ = p.try(`(c => document.body.innerText + "\nThe picture is " + [c.width, c.height] + " in " + [c.parentNode.clientWidth, c.parentNode.clientHeight])(document.querySelector("canvas"))`, &text)
+		_ = p.try(`(c => document.body.innerText + "\nThe last notice: " + document.getElementById("notice").textContent +
+			"\nThe picture is " + [c.width, c.height] + " in " + [c.parentNode.clientWidth, c.parentNode.clientHeight])(document.querySelector("canvas"))`, &text)
 		return fmt.Errorf("%s is false. The page says:\n%s", condition, text)
 	})
 }
@@ -176,9 +177,13 @@ func (p *person) pressAt(x, y float64, count int) {
 		must(p.t, down.Wait(p.t.Context(), nil))
 		return
 	}
-	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		p.do("Input.dispatchMouseEvent", params{"type": kind, "x": x, "y": y, "button": "left", "clickCount": count})
-	}
+	p.mouse("mousePressed", x, y, count)
+	p.mouse("mouseReleased", x, y, count)
+}
+
+func (p *person) mouse(kind string, x, y float64, count int) {
+	p.t.Helper()
+	p.do("Input.dispatchMouseEvent", params{"type": kind, "x": x, "y": y, "button": "left", "clickCount": count})
 }
 
 // find waits for a button of the viewer, by its text or its label.

@@ -55,13 +55,15 @@ type site struct {
 	*httptest.Server
 	// popup is where the page's popup is sent.
 	popup string
+	// retitle gives a new title to the page that has opened it.
+	retitle chan string
 
 	mu     sync.Mutex
 	events []string
 }
 
 func newSite(t *testing.T) *site {
-	s, routes := &site{}, http.NewServeMux()
+	s, routes := &site{retitle: make(chan string, 1)}, http.NewServeMux()
 	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, formPage) })
 	routes.HandleFunc("POST /seen", func(_ http.ResponseWriter, r *http.Request) {
 		event, _ := io.ReadAll(r.Body)
@@ -85,6 +87,14 @@ func newSite(t *testing.T) *site {
 		fmt.Fprint(w, "nothing is owed")
 	})
 	routes.HandleFunc("GET /popup", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, s.popup, http.StatusFound) })
+	routes.HandleFunc("GET /title", func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case title := <-s.retitle:
+			fmt.Fprint(w, title)
+		case <-r.Context().Done():
+		case <-t.Context().Done():
+		}
+	})
 	routes.HandleFunc("GET /callback", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><script>opener.postMessage("has code: %t", "*"); close()</script>`, r.FormValue("code") != "")
 	})

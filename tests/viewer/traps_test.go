@@ -3,6 +3,7 @@
 package viewer_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,7 +93,12 @@ func TestNothingTrapsThePerson(t *testing.T) {
 		p.click("popup")
 		p.sees(inPopup)
 		p.shoot("popup")
-		p.press("Close Sign-in")
+		// Another tab's title changes in the middle of the click.
+		x, y := p.find("Close Sign-in")
+		p.mouse("mousePressed", x, y, 1)
+		s.retitle <- "One new message"
+		p.sees("One new message")
+		p.mouse("mouseReleased", x, y, 1)
 		p.seesForm()
 		p.hasControl()
 		p.click("popup")
@@ -108,21 +114,18 @@ func TestNothingTrapsThePerson(t *testing.T) {
 	})
 
 	run("closing the last tab leaves the browser", func(t *testing.T, p *person) {
-		p.press("Close Sign in to the library")
-		p.until(`document.getElementById("tab-list").innerText.trim() === "New tab"`)
+		// At once, so that the address is there before the new tab is.
+		evaluate[any](p, fmt.Sprintf(`document.querySelector("#tab-list .icon").click();
+			Object.assign(document.getElementById("address"), {value: %q}).dispatchEvent(new KeyboardEvent("keydown", {key: "Enter"}))`,
+			strings.TrimPrefix(s.URL, "http://")+"/?typed"))
+		s.await(t, "loaded")
+		p.sees("/?typed")
+		p.press("Back")
+		p.until(`document.getElementById("host").innerText === "" && document.getElementById("tab-list").innerText.trim() === "New tab"`)
 		p.press("site")
 		p.insert("file:///etc/hostname")
 		p.key("Enter", 0)
 		p.sees("That is not a web address")
-		p.press("site")
-		p.insert(strings.TrimPrefix(s.URL, "http://"))
-		p.key("Enter", 0)
-		s.await(t, "loaded")
-		// A page can report its load before the browser has put it in the history.
-		p.until(`document.getElementById("tab-list").innerText.includes("Sign in to the library")`)
-		p.seesForm()
-		p.press("Back")
-		p.until(`document.getElementById("host").innerText === ""`)
 		p.handBack()
 		a.do("open", s.URL)
 		s.await(t, "loaded")

@@ -125,20 +125,7 @@ func (c *authCache) evictOne(ctx context.Context, conn *cdp.Conn, login cachedLo
 	if !c.browser.options.Proxied && c.browser.options.Guard.CheckURL(ctx, originOf(login.URL)) != nil {
 		return errors.New("the network policy keeps us from that server")
 	}
-	params := cdptarget.CreateTargetParams{URL: blankURL, Hidden: new(true), Background: new(true)}
-	if read(c.browser, func() bool { return c.browser.tabs.isOutsideMainLocked(login.Context) }) {
-		params.BrowserContextID = login.Context
-	}
-	hidden, err := cdp.Call(ctx, conn.Browser(), cdptarget.CreateTarget, params)
-	if err != nil {
-		return err
-	}
-	defer cdp.Post(conn.Browser(), cdptarget.CloseTarget, cdptarget.CloseTargetParams(hidden))
-	s, err := conn.Attach(ctx, hidden.TargetID)
-	if err != nil {
-		return err
-	}
-	return askWithoutLogin(ctx, s, login)
+	return c.browser.useHiddenTab(ctx, conn, login.Context, func(s *cdp.Session) error { return askWithoutLogin(ctx, s, login) })
 }
 
 // askWithoutLogin sends one request. Nothing of its answer is shown or followed.
@@ -161,8 +148,6 @@ func askWithoutLogin(ctx context.Context, s *cdp.Session, c cachedLogin) error {
 		default:
 		}
 	})
-	cdp.Post(s, network.Enable, network.EnableParams{})
-	cdp.Post(s, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true})
 	cdp.Post(s, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true})
 	if err := cdp.Run(ctx, s, fetch.Enable, fetch.EnableParams{Patterns: []*fetch.RequestPattern{{URLPattern: "*"}}, HandleAuthRequests: new(true)}); err != nil {
 		return err

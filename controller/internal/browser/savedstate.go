@@ -14,7 +14,6 @@ import (
 	"github.com/chromedp/cdproto/network"
 	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
-	cdptarget "github.com/chromedp/cdproto/target"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/internal/target"
@@ -203,33 +202,20 @@ func setCookiesOf(ctx context.Context, s *cdp.Session, cookies []vault.Cookie) (
 	return set, nil
 }
 
-// withHiddenTab lends a tab that nobody sees, and whose every request gets an empty page without reaching a server.
+// withHiddenTab lends a tab whose every request gets an empty page without reaching a server.
 func (r SavedState) withHiddenTab(ctx context.Context, use func(*cdp.Session) error) error {
-	params := cdptarget.CreateTargetParams{URL: blankURL, Hidden: new(true), Background: new(true)}
-	if read(r.browser, func() bool { return r.browser.tabs.isOutsideMainLocked(r.tab.context) }) {
-		params.BrowserContextID = r.tab.context
-	}
-	hidden, err := cdp.Call(ctx, r.conn.Browser(), cdptarget.CreateTarget, params)
-	if err != nil {
-		return err
-	}
-	defer cdp.Post(r.conn.Browser(), cdptarget.CloseTarget, cdptarget.CloseTargetParams(hidden))
-	s, err := r.conn.Attach(ctx, hidden.TargetID)
-	if err != nil {
-		return err
-	}
-	cdp.OnAs(s, fetch.RequestPaused.Method, func(q *heldRequest) {
-		cdp.Post(s, fetch.FulfillRequest, fetch.FulfillRequestParams{
-			RequestID: q.RequestID, ResponseCode: 200, Body: []byte("<!doctype html>"),
-			ResponseHeaders: []*fetch.HeaderEntry{{Name: "Content-Type", Value: "text/html"}},
+	return r.browser.useHiddenTab(ctx, r.conn, r.tab.context, func(s *cdp.Session) error {
+		cdp.OnAs(s, fetch.RequestPaused.Method, func(q *heldRequest) {
+			cdp.Post(s, fetch.FulfillRequest, fetch.FulfillRequestParams{
+				RequestID: q.RequestID, ResponseCode: 200, Body: []byte("<!doctype html>"),
+				ResponseHeaders: []*fetch.HeaderEntry{{Name: "Content-Type", Value: "text/html"}},
+			})
 		})
+		if err := cdp.Run(ctx, s, fetch.Enable, fetch.EnableParams{Patterns: []*fetch.RequestPattern{{URLPattern: "*"}}}); err != nil {
+			return err
+		}
+		return use(s)
 	})
-	cdp.Post(s, network.Enable, network.EnableParams{})
-	cdp.Post(s, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true})
-	if err := cdp.Run(ctx, s, fetch.Enable, fetch.EnableParams{Patterns: []*fetch.RequestPattern{{URLPattern: "*"}}}); err != nil {
-		return err
-	}
-	return use(s)
 }
 
 func useStorageOf(ctx context.Context, s *cdp.Session, order stateOrder) (answer stateAnswer, err error) {

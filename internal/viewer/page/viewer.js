@@ -123,23 +123,35 @@ function renderControl() {
   document.querySelector("footer").hidden = state.control !== "you";
 }
 
+/** A tab keeps its buttons while it lasts, or a click or the keyboard's focus would be lost to a new title. */
 function renderTabs() {
   const { tabs } = link.state;
   const drawn = JSON.stringify([link.inControl, tabs.map((/** @type {any} */ { id, title, shown }) => [id, title, shown])]);
   if (drawn === before.tabs) return;
   before.tabs = drawn;
   element("tabs").classList.toggle("single", tabs.length < 2);
-  element("tab-list").replaceChildren(...tabs.map((/** @type {any} */ { id, title, url, shown }) => {
+  const unclaimed = new Map([...element("tab-list").children].map((item) => [item.dataset.id, item]));
+  for (const { id, title, url, shown } of tabs) {
+    const [show, close] = (unclaimed.get(id) ?? addTab(id)).children;
+    unclaimed.delete(id);
     const name = !title || title === "about:blank" ? "New tab" : title;
-    const button = (/** @type {string} */ type, /** @type {object} */ properties, /** @type {any} */ content) =>
-      make("button", { type: "button", disabled: !link.inControl, onclick: () => command({ type, id }), ...properties }, content);
-    const icon = element("new-tab").firstChild.cloneNode(true);
-    icon.firstChild.setAttribute("href", "#i-close");
-    return make("li", {},
-      button("showTab", { title: siteOf(url), ariaCurrent: shown ? "page" : null }, name),
-      button("closeTab", { className: "icon", ariaLabel: `Close ${name}` }, icon));
-  }));
+    Object.assign(show, { disabled: !link.inControl, title: siteOf(url), ariaCurrent: shown ? "page" : null });
+    Object.assign(close, { disabled: !link.inControl, ariaLabel: `Close ${name}` });
+    show.firstChild.data = name;
+  }
+  for (const item of unclaimed.values()) item.remove();
   element("tab-list").querySelector("[aria-current]")?.parentElement.scrollIntoView({ inline: "nearest", block: "nearest" });
+}
+
+/** @param {string} id @returns {HTMLElement} */
+function addTab(id) {
+  const icon = element("new-tab").firstChild.cloneNode(true);
+  icon.firstChild.setAttribute("href", "#i-close");
+  const item = make("li", {},
+    make("button", { type: "button", onclick: () => command({ type: "showTab", id }) }, "New tab"),
+    make("button", { type: "button", className: "icon", onclick: () => command({ type: "closeTab", id }) }, icon));
+  item.dataset.id = id;
+  return element("tab-list").appendChild(item);
 }
 
 function renderAddress() {
