@@ -2,6 +2,7 @@ package viewer
 
 import (
 	"bytes"
+	"context"
 	"image/jpeg"
 	"math"
 	"time"
@@ -33,6 +34,8 @@ type cast struct {
 	tab    *tab
 	newest *picture
 	rest   *time.Timer
+	// asked is the latest command to start it.
+	asked *cdp.Pending
 }
 
 func (s *stage) pictureLocked() *picture {
@@ -55,13 +58,32 @@ func (s *stage) castLocked() {
 		if s.cast.tab, s.cast.newest = wanted, nil; wanted != nil {
 			// The last tab's picture must not stand under this one's address.
 			s.cast.newest = &picture{}
-			startCast(wanted.session)
+			s.startCastLocked()
 		}
 	}
 }
 
-func startCast(session *cdp.Session) {
-	session.Post("Page.startScreencast", params{"format": "jpeg", "quality": pictureQuality, "maxWidth": maxScreenSide, "maxHeight": maxScreenSide})
+// startCastLocked stops a stream that runs, so that a picture comes even if nothing moves.
+func (s *stage) startCastLocked() {
+	session := s.cast.tab.session
+	session.Post("Page.stopScreencast", nil)
+	s.cast.asked = session.Start(s.v.life, "Page.startScreencast", params{"format": "jpeg", "quality": pictureQuality, "maxWidth": maxScreenSide, "maxHeight": maxScreenSide})
+}
+
+// checkCast starts a stream that the browser refused, as it does while a tab changes documents.
+func (s *stage) checkCast(ctx context.Context) {
+	s.v.mu.Lock()
+	defer s.v.mu.Unlock()
+	if s.cast.tab == nil {
+		return
+	}
+	select {
+	case <-s.cast.asked.Done():
+		if s.cast.asked.Wait(ctx, nil) != nil {
+			s.startCastLocked()
+		}
+	default:
+	}
 }
 
 func (s *stage) watchPictures(t *tab) {
@@ -88,9 +110,8 @@ func (s *stage) castAgain() {
 	defer contain.Panic()
 	s.v.mu.Lock()
 	defer s.v.mu.Unlock()
-	if t := s.cast.tab; t != nil {
-		t.session.Post("Page.stopScreencast", nil)
-		startCast(t.session)
+	if s.cast.tab != nil {
+		s.startCastLocked()
 	}
 }
 
@@ -140,8 +161,7 @@ func (s *stage) checkFit() {
 	}
 	t.fittedAt, t.refits = time.Now(), min(t.refits+1, maxRefitDoublings)
 	t.applyMetrics(t.fitted)
-	t.session.Post("Page.stopScreencast", nil)
-	startCast(t.session)
+	s.startCastLocked()
 }
 
 func (t *tab) applyMetrics(screen Screen) {

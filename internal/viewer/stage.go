@@ -249,6 +249,7 @@ func (s *stage) inspect(ctx context.Context) {
 	for {
 		trouble := cmp.Or(s.inspectBrowser(ctx), s.inspectPage())
 		s.v.update(func() { s.trouble = trouble })
+		s.checkCast(ctx)
 		s.checkFit()
 		select {
 		case <-ticks.C:
