@@ -11,7 +11,10 @@ import (
 )
 
 // memoryMiB is the limit of these sandboxes. Each page tries to store more than that.
-const memoryMiB = 640
+const (
+	memoryMiB  = 640
+	tooManyMiB = memoryMiB + 64
+)
 
 // crowded is a sandbox in which two other sites hold a login: one in a tab that is open, and one that has no tab.
 type crowded struct {
@@ -48,17 +51,21 @@ func (c *crowded) inSandbox(script string) {
 	}
 }
 
-func fill(way string) string { return fmt.Sprintf("() => fill(%q, %d)", way, memoryMiB+64) }
+func fill(way string, megabytes int) string { return fmt.Sprintf("() => fill(%q, %d)", way, megabytes) }
 
-// fillNewSite returns how many MiB a new origin could store, and the error that it met.
 func (c *crowded) fillNewSite(way string) (stored int, failure string) {
 	c.openNewSite()
+	defer c.run("close")
+	return c.fillSite(way, tooManyMiB)
+}
+
+// fillSite returns how many MiB the open site could store, and the error that it met.
+func (c *crowded) fillSite(way string, megabytes int) (stored int, failure string) {
 	var outcome struct {
 		Stored int
 		Error  string
 	}
-	must(c.t, json.Unmarshal([]byte(c.evaluate(fill(way))), &outcome))
-	c.run("close")
+	must(c.t, json.Unmarshal([]byte(c.evaluate(fill(way, megabytes))), &outcome))
 	return outcome.Stored, outcome.Error
 }
 
@@ -92,9 +99,15 @@ func TestManyOriginsAndTheHTTPCacheShareOneLimit(t *testing.T) {
 	c := newCrowded(t)
 	// A database cannot even be opened on a disk that is full to its last block, so some room is kept for the check.
 	c.inSandbox("head -c 4M /dev/zero >/profile/ballast")
-	if _, failure := c.fillNewSite("httpCache"); failure != "" {
-		t.Errorf("a download failed with %s", failure)
+	c.openNewSite()
+	// In parts, since a busy machine would not carry it all within one call's time.
+	const partMiB = 64
+	for range tooManyMiB / partMiB {
+		if stored, failure := c.fillSite("httpCache", partMiB); stored != partMiB {
+			t.Fatalf("a download failed with %s", failure)
+		}
 	}
+	c.run("close")
 	total := 0
 	for _, way := range []string{"indexedDB", "cache", "opfs", "indexedDB"} {
 		stored, _ := c.fillNewSite(way)
@@ -114,7 +127,7 @@ func TestAPageThatFillsTheBrowsersMemoryIsEndedAlone(t *testing.T) {
 			c := newCrowded(t)
 			c.openNewSite()
 			// Writes may also meet their quota before they have piled up.
-			if _, err := c.user.Try(c.args("evaluate", "--fn", fill(way))...); err != nil || way == "blobs" {
+			if _, err := c.user.Try(c.args("evaluate", "--fn", fill(way, tooManyMiB))...); err != nil || way == "blobs" {
 				contains(t, fmt.Sprint(err), "crashed")
 			}
 			c.expectNothingLost()
