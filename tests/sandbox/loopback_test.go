@@ -4,10 +4,12 @@ package sandbox_test
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/sandboxbrowser/sandbox-browser/tests/apps"
 	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/flow"
 )
 
@@ -52,4 +54,28 @@ func TestAnAllowedPortIsTheControllersLoopback(t *testing.T) {
 	if n := o.site.Connections(); n != 0 {
 		t.Errorf("a port that was never allowed saw %d connections", n)
 	}
+}
+
+func TestAnOAuthRedirectComesBackToAnAllowedPort(t *testing.T) {
+	o := newOperator(t)
+	o.configure("", "")
+	app := fmt.Sprint("localhost:", flow.StartDevServer(t, "127.0.0.1"))
+	callback := "http://" + app + "/callback"
+	const password = "open sesame"
+	provider, err := apps.StartOIDC(t.Context(), apps.Options{}, callback, password)
+	must(t, err)
+	defer provider.Stop()
+	o.Run("allow", app)
+	o.Run("allow", strings.TrimPrefix(provider.URL, "http://"))
+
+	// An app keeps its state in a cookie, which must come back with the code.
+	o.patiently("navigate", "http://"+app)
+	o.patiently("navigate", provider.URL+"/auth?client_id=app&response_type=code&scope=openid&redirect_uri="+url.QueryEscape(callback))
+	o.patiently("type", o.ref("Enter any login"), apps.OIDCUser)
+	o.patiently("type", o.ref("and password"), password, "--submit")
+	o.patiently("wait", "--text", "Authorize")
+	o.patiently("click", o.ref("Continue"))
+	o.patiently("wait", "--text", "Host "+app)
+	flow.Contains(t, o.patiently("text"), "seen=before")
+	flow.Contains(t, o.patiently("tabs"), callback+"?code=")
 }
