@@ -10,6 +10,7 @@ import (
 func init() {
 	registerPage("input: select never guesses", selectNeverGuesses)
 	registerPage("input: select works on drawn lists", selectDrawn)
+	registerPage("input: select searches a list that will not hold still", selectUnsteady)
 	registerPage("input: a ref does not survive its row being reused", refsOfReusedRows)
 	registerPage("input: what a person can click is not refused", clickLikeAPerson)
 	registerPage("input: drag holds and says what came of it", dragIsJudged)
@@ -79,6 +80,14 @@ func selectDrawn(t *testing.T, b *Browser) {
 		<ul id=ranks hidden onclick="rank.textContent = event.target.textContent; hidden = true"><li>Guest</li><li>Owner</li></ul><script>let deleted = false</script>`)
 	quietly(t, tab, action.Select{Selector: "#rank", Values: []string{"Owner"}})
 	tab.Expect(t, "rank.textContent + deleted", "Ownerfalse")
+}
+
+func selectUnsteady(t *testing.T, b *Browser) {
+	for habit, value := range map[string]string{"lags": "Item 7", "returns": "Item 2", "changes": "Other 2"} {
+		tab := b.Open(t, "/unsteady-virtual-list.html?"+habit)
+		quietly(t, tab.Within(20_000), action.Select{Selector: "#list", Values: []string{value}})
+		tab.Expect(t, "chosen", value)
+	}
 }
 
 func refsOfReusedRows(t *testing.T, b *Browser) {

@@ -166,7 +166,7 @@ class DrawnList {
     this.began = performance.now();
     /** @type {Set<string>} */ this.seen = new Set();
     this.filtered = false;
-    /** @type {{height: number, top: number} | null} */ this.scan = null;
+    this.scan = new ListScan();
     return this.isOpen();
   }
 
@@ -247,17 +247,6 @@ class DrawnList {
       (each === this.el || !contains(each, this.el)) && each.scrollHeight > each.clientHeight + 4 && getComputedStyle(each).overflowY !== 'visible') : null;
   }
 
-  /** Scrolls, and waits until a virtual list has drawn what is there. @param {any} scroller @param {number} top */
-  async scrollTo(scroller, top) {
-    const before = scroller.textContent;
-    scroller.scrollTo({ top, behavior: 'instant' });
-    // The browser's own event waits for a frame.
-    scroller.dispatchEvent(new Event('scroll'));
-    await afterHandlers();
-    for (let frames = 0; frames < 3 && scroller.textContent === before; frames++) await nextFrame();
-    clearCallCaches();
-  }
-
   /** The text field that narrows the list, if there is one. */
   filterField() {
     const inside = this.lists().flatMap((list) => [...list.querySelectorAll('input')]);
@@ -280,29 +269,25 @@ class DrawnList {
         const outside = box.top < view.top - 1 || (box.bottom > view.bottom + 1 && box.height < view.height);
         if (outside && performance.now() < until) {
           // Scrolling may give the element to another option, so it is looked for again.
-          await this.scrollTo(scroller, scroller.scrollTop + box.top - view.top - (view.height - box.height) / 2);
+          await scrollList(scroller, scroller.scrollTop + box.top - view.top - (view.height - box.height) / 2);
           continue;
         }
         this.labels.push(option.label, option.headline);
         this.clicked = { ...option, among: options.length };
         return this.takesSeveral() && isMarkedChosen(option.el) ? undefined : { option: register(option.el).id };
       }
-      const drawnHeight = options.length && options.at(-1).el.getBoundingClientRect().bottom - options[0].el.getBoundingClientRect().top;
-      if (scroller && !this.scan) this.scan = { height: 0, top: drawnHeight < scroller.scrollHeight - scroller.clientHeight / 2 ? 0 : scroller.scrollHeight - 1 };
-      const more = !!scroller && this.scan.top < scroller.scrollHeight;
+      const more = !!scroller && this.scan.hasMore(scroller, options.map((each) => each.el));
       const spent = performance.now() - this.began;
       const field = !this.filtered && (more ? spent > SCAN_BEFORE_FILTER_MS : options.length || spent > SCAN_MS) && this.filterField();
       if (field) {
         this.filtered = true;
-        this.scan = null;
+        this.scan = new ListScan();
         return { filter: register(field).id };
       }
       if (!more || performance.now() > until) {
-        throw noSuchOption(value, [...this.seen], this.isOpen() ? `${more ? ' first' : ''}. Its list is open` : '. Its list did not open');
+        throw noSuchOption(value, [...this.seen], this.isOpen() ? `${more && !this.scan.passed ? ' first' : ''}. Its list is open` : '. Its list did not open');
       }
-      const top = this.scan.top;
-      this.scan.top += scroller.clientHeight * 0.9;
-      await this.scrollTo(scroller, top);
+      await this.scan.showNext(scroller);
     }
   }
 
