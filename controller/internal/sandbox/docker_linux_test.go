@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
 	"github.com/sandboxbrowser/sandbox-browser/controller/config"
+	"github.com/sandboxbrowser/sandbox-browser/internal/admin"
 	"github.com/sandboxbrowser/sandbox-browser/tests/sandbox/dockerbed"
 	"github.com/sandboxbrowser/sandbox-browser/tests/testbed"
 )
@@ -46,6 +47,18 @@ func TestAMovedTagOutdatesASandboxThatStaysWhileItIsUsed(t *testing.T) {
 	if notes := s.do(action.Tabs{}); s.instance() != first || !strings.Contains(notes, "image or settings have changed") {
 		t.Fatalf("while it is in use, the result says %q", notes)
 	}
+}
+
+func TestAControllersPolicyMayArriveAfterAnothersInTheSameProcess(t *testing.T) {
+	t.Parallel()
+	bed := dockerbed.New(t)
+	settings := settingsFor(t, bed)
+	slow, quick := newSubject(t, settings, bed.Engine), newSubject(t, settings, bed.Engine)
+	slow.do(action.Start{})
+	delayed := admin.Policy{ID: "delayed", Sender: slow.policies.sender, Sequence: slow.policies.sequence.Add(1)}
+	quick.policies.sequence.Store(delayed.Sequence)
+	quick.do(action.Start{})
+	slow.must(slow.instance().admin.SetPolicy(t.Context(), delayed))
 }
 
 func TestAFrozenBrowserIsReplaced(t *testing.T) {

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -24,6 +23,9 @@ type policies struct {
 	ports    *netpolicy.Ports
 	registry *registry
 	log      *slog.Logger
+	// sender and sequence order what this controller sends. Another one, even in this process, does not wait its turn.
+	sender   string
+	sequence atomic.Uint64
 }
 
 // pushToAll reaches every claimed sandbox. One that misses the policy takes no action until it has it, and the next
@@ -39,12 +41,6 @@ func (p *policies) pushToAll(ctx context.Context) {
 		return nil
 	})
 }
-
-// These order all the policies that this process sends.
-var (
-	policySender   = rand.Text()
-	policySequence atomic.Uint64
-)
 
 func (p *policies) push(ctx context.Context, inst *instance) error {
 	// The settings are read under the lock, so that an older policy cannot overtake a newer one.
@@ -66,7 +62,7 @@ func (p *policies) push(ctx context.Context, inst *instance) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	policy.Sender, policy.Sequence = policySender, policySequence.Add(1)
+	policy.Sender, policy.Sequence = p.sender, p.sequence.Add(1)
 	inst.pushedPolicy = "" // A request that fails may still have arrived.
 	if err := inst.admin.SetPolicy(ctx, policy); err != nil {
 		return fmt.Errorf("giving the sandbox its network policy: %w", err)

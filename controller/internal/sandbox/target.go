@@ -12,6 +12,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/rand"
 	"net/http"
 	"runtime"
 
@@ -47,7 +48,7 @@ func New(env target.Env, offered []engine.Engine) *Target {
 	registry := newRegistry(env, workers, wakePool)
 	finder := &finder{registry, engines}
 	remover := &remover{registry: registry, notices: notices, log: log}
-	policies := &policies{settings, env.Ports, registry, log}
+	policies := &policies{settings: settings, ports: env.Ports, registry: registry, log: log, sender: rand.Text()}
 	crlSets := &crlSets{settings, env.Revocation, workers, log}
 	capacity := &capacity{registry: registry, wakePruner: wakePruner, reserved: map[string]scope{}}
 	creator := &creator{engines, registry, capacity, remover, log, semaphore.NewWeighted(2 * int64(runtime.NumCPU()))}
