@@ -91,6 +91,7 @@ func clickWaits(t *testing.T, b *Browser) {
 func clickGuarded(t *testing.T, b *Browser) {
 	tab, s := openAndLook(t, b, recordClicks+`<button id="bait" onmouseover="trap.hidden = false">Bait</button>
 		<button id="trap" hidden style="position:fixed;inset:0;width:100%;height:100%" onmousedown="clicks.push('pressed')">Trap</button>`)
+	tab.Do(t, action.Pointer{Event: "move", Points: []float64{200, 200}}) // Input waits for the first frame, which may be slow.
 	tab.Within(soonMs).FailWith(t, action.Click{Ref: s.ref(t, "Bait")}, action.NotActionable, "covered", "#trap")
 	tab.Expect(t, "clicks.join()", "")
 	tab.Do(t, action.ClickCoords{X: 5, Y: 5})

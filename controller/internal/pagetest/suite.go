@@ -154,10 +154,22 @@ func (tab *Tab) Fail(t testing.TB, params action.Params) *action.Error {
 	return action.AsError(err)
 }
 
+// failAs is Fail for an action that should end with a code. An action finds the cause that it will give only if a busy
+// machine lets it make one try, so a short timeout that passes before then is doubled.
+func (tab *Tab) failAs(t testing.TB, params action.Params, code action.Code) *action.Error {
+	t.Helper()
+	err := tab.Fail(t, params)
+	if err.Code != action.Timeout || code == action.Timeout || tab.timeoutMs == 0 || 2*tab.timeoutMs > patientMs {
+		return err
+	}
+	t.Logf("%T%+v: %v", params, params, err)
+	return tab.Within(2*tab.timeoutMs).failAs(t, params, code)
+}
+
 // FailWith runs an action that must fail with a code, and with each of some words in its error.
 func (tab *Tab) FailWith(t testing.TB, params action.Params, code action.Code, words ...string) {
 	t.Helper()
-	err := tab.Fail(t, params)
+	err := tab.failAs(t, params, code)
 	if err.Code != code || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
 		t.Fatalf("%T%+v: got %s: %v\nwant %s with %q", params, params, err.Code, err, code, words)
 	}

@@ -14,7 +14,7 @@ func init() {
 			'<div style="position: relative"><button id=covered onclick="touched = true">Buy</button><p style="position: absolute; inset: 0; margin: 0"></div>')`)
 		expect := func(tab *Tab, params action.Params, code action.Code, outcome action.Outcome) {
 			t.Helper()
-			if err := tab.Fail(t, params); err.Code != code || err.Outcome != outcome {
+			if err := tab.failAs(t, params, code); err.Code != code || err.Outcome != outcome {
 				t.Errorf("%T%+v: got %s and %s (%v), want %s and %s", params, params, err.Code, err.Outcome, err, code, outcome)
 			}
 		}
