@@ -21,6 +21,8 @@ const (
 
 	refitDelay        = 500 * time.Millisecond
 	maxRefitDoublings = 6
+	// nudge is the pixels by which rerouteLocked makes the view higher for a moment.
+	nudge = 1
 
 	minScreenSide, maxScreenSide = 100, 4096
 	maxScale                     = 2
@@ -152,8 +154,9 @@ func (s *stage) checkFit() {
 		return
 	}
 	drawn, _ := jpeg.DecodeConfig(bytes.NewReader(s.cast.newest.jpeg)) // With no picture yet it is zero.
-	if width, height := t.fitted.pixels(); drawn.Width == width && drawn.Height == height {
+	if width, height := t.fitted.pixels(); drawn.Width == width && (drawn.Height == height || drawn.Height == height+nudge) {
 		t.refits = 0
+		t.rerouteLocked()
 		return
 	}
 	if t.refits > 0 { // The same metrics twice would do nothing.
@@ -164,12 +167,28 @@ func (s *stage) checkFit() {
 	s.startCastLocked()
 }
 
+// rerouteLocked follows a fit that has been drawn. The browser may go on sending clicks to where another site's frame was
+// before, until something moves. A nudge to the view is enough, and the page does not notice it.
+func (t *tab) rerouteLocked() {
+	if t.rerouted {
+		return
+	}
+	t.rerouted = true
+	width, height := t.fitted.pixels()
+	t.resizeView(width, height+nudge)
+	t.resizeView(width, height)
+}
+
 func (t *tab) applyMetrics(screen Screen) {
+	t.rerouted = false
 	// A screencast ignores deviceScaleFactor, so the page is also drawn that much larger, in a view to match.
 	t.session.Post("Emulation.setDeviceMetricsOverride", params{
 		"width": screen.Width, "height": screen.Height, "mobile": screen.Touch,
 		"deviceScaleFactor": screen.Scale, "scale": screen.Scale, "dontSetVisibleSize": true,
 	})
-	width, height := screen.pixels()
+	t.resizeView(screen.pixels())
+}
+
+func (t *tab) resizeView(width, height int) {
 	t.session.Post("Emulation.setVisibleSize", params{"width": width, "height": height})
 }

@@ -40,6 +40,8 @@ type tab struct {
 	fitted   Screen
 	fittedAt time.Time
 	refits   int
+	// rerouted is set once clicks follow the last fit.
+	rerouted bool
 	// pageScale is how many of the person's pixels one of the page's takes. The turn guards it.
 	pageScale float64
 }
