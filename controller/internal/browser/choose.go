@@ -3,6 +3,7 @@ package browser
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -127,9 +128,6 @@ func (r Tabs) create(ctx context.Context) (*tab, error) {
 	if r.browser.TabCount() >= maxTabs {
 		return nil, action.Errorf(action.Exhausted, "the browser has %d tabs, which is the limit; close some", maxTabs)
 	}
-	if r.mode == Tabless { // The tab is what the action is for.
-		target.MarkStarted(r.Call)
-	}
 	// A call that was cancelled meanwhile must still learn of the tab, to close it.
 	deadline, _ := ctx.Deadline()
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
@@ -137,6 +135,11 @@ func (r Tabs) create(ctx context.Context) (*tab, error) {
 	r.browser.locked(func() { r.browser.tabs.creating++ })
 	defer r.browser.locked(func() { r.browser.tabs.creating-- })
 	created, err := cdp.Call(ctx, r.conn.Browser(), cdptarget.CreateTarget, cdptarget.CreateTargetParams{URL: blankURL})
+	// The tab is what a tabless action is for. But a connection that gave no answer may have been dead before the
+	// call, and trying again risks only a blank tab.
+	if r.mode == Tabless && !errors.Is(err, cdp.ErrClosed) {
+		target.MarkStarted(r.Call)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -83,10 +83,13 @@ func (b *Browser) Do(ctx context.Context, call *target.Call) (reply action.Reply
 	if read(b, func() bool { return b.paused }) {
 		return nil, errHandedOff()
 	}
-	for mayRetry := true; ; mayRetry = false {
+	for mayRetry, wasLost := true, false; ; mayRetry = false {
 		conn, err := b.Connect(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if wasLost {
+			call.Note("The connection to the browser was lost and made again. Earlier refs no longer work.")
 		}
 		if err := b.record.reloadIfStale(ctx); err != nil {
 			return nil, action.AsError(err)
@@ -102,7 +105,7 @@ func (b *Browser) Do(ctx context.Context, call *target.Call) (reply action.Reply
 			b.record.awaitSaved(ctx, call)
 			return reply, nil
 		case mayRetry && errors.Is(err, cdp.ErrClosed) && call.Outcome() == action.NotRun:
-			call.Note("The connection to the browser was lost and made again. Earlier refs no longer work.")
+			wasLost = true
 		case mayRetry && dom.IsDocumentLost(err) && call.Outcome() == action.NotRun: // The page left while it was being read.
 		default:
 			return nil, r.runner().explain(err)

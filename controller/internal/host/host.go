@@ -136,20 +136,31 @@ func drive(ctx context.Context, call *target.Call, b profileBrowser) (action.Rep
 	if !isStart && spec.Scope != action.ScopePage {
 		return nil, action.Errorf(action.Unsupported, "%s is not offered on the host; use the sandbox target", spec.Name)
 	}
-	pages, err := b.connect(ctx, call)
-	var reply action.Reply
-	switch {
-	case err != nil:
-	case isStart:
-		return b.status(ctx)
-	default:
-		pages.NoteReturn(call)
-		if reply, err = pages.Do(ctx, call); errors.Is(err, action.Interrupted) && takenOver(ctx, b) {
-			err = browser.ErrTakenOver(call)
+	if isStart {
+		if _, err := b.connect(ctx, call); err != nil {
+			return nil, err
 		}
+		return b.status(ctx)
+	}
+	reply, err := runOnPage(ctx, call, b)
+	if errors.Is(err, errNoBrowser) && needsLaunch(call.Request) && call.Outcome() == action.NotRun {
+		reply, err = runOnPage(ctx, call, b) // The browser had ended, and its connection had yet to show it.
 	}
 	if _, isTabs := call.Request.Params.(action.Tabs); isTabs && errors.Is(err, errNoBrowser) {
 		return &action.TabsReply{Tabs: []action.Tab{}}, nil
+	}
+	return reply, err
+}
+
+func runOnPage(ctx context.Context, call *target.Call, b profileBrowser) (action.Reply, error) {
+	pages, err := b.connect(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	pages.NoteReturn(call)
+	reply, err := pages.Do(ctx, call)
+	if errors.Is(err, action.Interrupted) && takenOver(ctx, b) {
+		err = browser.ErrTakenOver(call)
 	}
 	return reply, err
 }

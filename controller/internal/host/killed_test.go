@@ -4,10 +4,14 @@ package host
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -70,4 +74,39 @@ func TestALoginSurvivesAKill(t *testing.T) {
 	s.open(site.URL)
 	kept := s.do(action.Evaluate{Fn: "document.cookie + localStorage.token"})
 	wantText(t, string(must(action.Result{Reply: kept}.MarshalJSON())), "lasting=", "session=", "afterwards=1", "signed-in")
+}
+
+// hasUnreadInput reports whether something waits to be read on a connection that a port has accepted.
+func hasUnreadInput(port int) bool {
+	// The local address, the remote one, the state "established", and the lengths of the two queues.
+	row := regexp.MustCompile(fmt.Sprintf(`: \w+:%04X \S+ 01 \w+:0*[1-9A-F]`, port))
+	return row.Match(must(os.ReadFile("/proc/net/tcp")))
+}
+
+func TestACallThatComesBeforeTheNewsOfAKillStartsTheBrowserAgain(t *testing.T) {
+	s, site := newService(t), newSite(t, "127.0.0.1")
+	s.open(site.URL)
+	r := s.record()
+	thaw := func() { _ = syscall.Kill(r.Keeper.PID, syscall.SIGCONT) }
+	defer thaw()
+	if err := syscall.Kill(r.Keeper.PID, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	testbed.AwaitFrozen(t, r.Keeper.PID)
+	s.killBrowser()
+
+	opened := make(chan error, 1)
+	go func() {
+		_, err := s.try(action.Open{URL: site.URL + "/beating"})
+		opened <- err
+	}()
+	testbed.Eventually(t, "the call has used the old connection", func() bool { return hasUnreadInput(r.Port) })
+	thaw()
+	if err := <-opened; err != nil {
+		t.Fatal(err)
+	}
+	testbed.Eventually(t, "the page runs", func() bool { return site.beats.Load() > 0 })
+	if notes := s.takeNotes(); !strings.Contains(notes, "started again") || strings.Contains(notes, "made again") {
+		t.Errorf("the notes are %q", notes)
+	}
 }
