@@ -1,12 +1,11 @@
 package browser
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"errors"
-	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,6 +25,8 @@ const (
 
 //go:embed script/barrier.js
 var barrierScript string
+
+var barrierCall = "(globalThis.barrier = " + barrierScript + ")()"
 
 type contextCreated struct {
 	Context struct {
@@ -91,7 +92,7 @@ func (r settler) barrierGiven(ctx context.Context, given []byte) bool {
 	var err error
 	if given == nil {
 		var answer runtime.EvaluateResult
-		if answer, err = r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), r.barrierCall()); err == nil && answer.Result != nil {
+		if answer, err = r.attachment.evaluateIsolated(ctx, r.attachment.session, r.attachment.mainFrameID(), barrierCall); err == nil && answer.Result != nil {
 			given = answer.Result.Value
 		}
 	}
@@ -108,14 +109,18 @@ func (r settler) barrierGiven(ctx context.Context, given []byte) bool {
 	return !errors.Is(err, context.DeadlineExceeded)
 }
 
-// pageTimer is a timer that the page has set since the action began, and that has yet to fire.
+// pageTimer is a timer that has yet to fire.
 type pageTimer struct {
+	AgeMs   float64 `json:"age"`
 	DelayMs float64 `json:"delay"`
 	LeftMs  float64 `json:"left"`
 }
 
-func (r settler) barrierCall() string {
-	return fmt.Sprintf("(globalThis.barrier = %s)(%d)", barrierScript, time.Since(cmp.Or(r.began, time.Now())).Milliseconds()+1)
+// ownTimers are those that the page has set since the run began. Ages count back from when the answer came, because the
+// question may have waited long for a busy page.
+func (r *run) ownTimers() []pageTimer {
+	runAgeMs := float64(r.barrierAt.Sub(r.began).Milliseconds() + 1)
+	return slices.DeleteFunc(slices.Clone(r.timers), func(t pageTimer) bool { return r.began.IsZero() || t.AgeMs > runAgeMs })
 }
 
 // frameBarrier gives a frame of another site, which is often an advertisement, little time.
@@ -125,7 +130,7 @@ func (r settler) frameBarrier(outer context.Context, id protocol.FrameID, f *rem
 	}
 	ctx, cancel := context.WithTimeout(outer, frameBarrierTimeout)
 	defer cancel()
-	if _, err := r.attachment.evaluateIsolated(ctx, f.session, id, r.barrierCall()); errors.Is(err, context.DeadlineExceeded) {
+	if _, err := r.attachment.evaluateIsolated(ctx, f.session, id, barrierCall); errors.Is(err, context.DeadlineExceeded) {
 		r.browser.locked(func() { f.missedBarrier = f.session.Start(r.browser.life, runtime.Evaluate.Method, noopScript) })
 	}
 }

@@ -29,7 +29,9 @@ const (
 var tellingChanges = Mode{onTab: true, takesTurn: true, needsRenderer: true, readsPage: true, settles: true}
 
 // Reader is the record of what the caller has been told of the tab.
-func (r Page) Reader() *dom.Reader { return r.attachment.readers.Of(r.caller.key(), r.Content()) }
+func (r Page) Reader() *dom.Reader {
+	return r.attachment.readers.Of(r.caller.key(), r.Content(), read(r.browser, func() time.Time { return r.tab.logs.lastActionAt }))
+}
 
 // tellsChanges reports whether the run's reply is to have them. A batch tells those of all its steps.
 func (r *run) tellsChanges() bool {
@@ -143,7 +145,7 @@ func (r runner) compare(ctx context.Context, cause dom.Cause) (changes *action.C
 }
 
 func (r *run) hasTimers() bool {
-	return slices.ContainsFunc(r.timers, func(t pageTimer) bool { return t.DelayMs > 0 })
+	return slices.ContainsFunc(r.ownTimers(), func(t pageTimer) bool { return t.DelayMs > 0 })
 }
 
 // awaitRest waits for the timers, frames and animations that the action began, and for its servers' slower answers.
@@ -159,7 +161,7 @@ func (r settler) awaitRest(outer context.Context, typed bool) (atRest bool, err 
 	began, spentOnTimers := time.Now(), time.Duration(0)
 	for range maxRestRounds {
 		var left time.Duration
-		for _, t := range r.timers {
+		for _, t := range r.ownTimers() {
 			if time.Duration(t.DelayMs)*time.Millisecond <= longest {
 				left = max(left, time.Duration(t.LeftMs+1)*time.Millisecond)
 			}

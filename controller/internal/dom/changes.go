@@ -25,6 +25,8 @@ const (
 type Reader struct {
 	page    *Page
 	lastUse time.Time
+	// actedAt is when the tab's last action began, whoever asked for it.
+	actedAt time.Time
 	// told is the page as of its last result. outdated means that it has had a snapshot since.
 	told     *pageView
 	outdated bool
@@ -41,15 +43,23 @@ type Reader struct {
 type Readers map[string]*Reader
 
 // Of returns the record of a caller.
-func (all Readers) Of(caller string, p *Page) *Reader {
+func (all Readers) Of(caller string, p *Page, actedAt time.Time) *Reader {
 	if all[caller] == nil {
 		if len(all) == maxReaders {
 			delete(all, slices.MinFunc(slices.Collect(maps.Keys(all)), func(x, y string) int { return all[x].lastUse.Compare(all[y].lastUse) }))
 		}
 		all[caller] = &Reader{page: p}
 	}
-	all[caller].lastUse = time.Now()
+	all[caller].lastUse, all[caller].actedAt = time.Now(), actedAt
 	return all[caller]
+}
+
+// look lists the page between actions. What the last one did is no tick, if no look has accounted for it yet.
+func (r *Reader) look(ctx context.Context) (*pageView, error) {
+	if r.actedAt.After(r.page.judgedAt) {
+		return r.page.look(ctx, r.actedAt)
+	}
+	return r.page.look(ctx, time.Now())
 }
 
 // BeforeAction notes how the page stands, unless the reader's last result did. After a failure, the action's result
@@ -58,7 +68,7 @@ func (r *Reader) BeforeAction(ctx context.Context) {
 	if r.told != nil && !r.outdated {
 		return
 	}
-	view, err := r.page.look(ctx, 0)
+	view, err := r.look(ctx)
 	if err == nil && (r.listed == nil || r.listed.top == view.top) {
 		r.told, r.outdated = view, false
 	}
@@ -82,7 +92,7 @@ func (r *Reader) Changes(ctx context.Context, cause Cause) (*action.Changes, err
 	if top := r.page.top; cause.Unseen && top != nil {
 		top.tracked = nil
 	}
-	now, err := r.page.look(ctx, time.Since(cause.Began))
+	now, err := r.page.look(ctx, cause.Began)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +153,7 @@ func (r *Reader) Snapshot(ctx context.Context, params action.Snapshot, forModel 
 	wantsChanges := params.Changes
 	params.Changes = false
 	if wantsChanges && isOfWholePage(params) && r.whole != nil {
-		now, err := r.page.look(ctx, 0)
+		now, err := r.look(ctx)
 		if err != nil {
 			return nil, false, err
 		}
@@ -175,7 +185,7 @@ func (r *Reader) noteWholeIfSmall(ctx context.Context) {
 	if top := r.page.top; top == nil || top.call(ctx, &elements, "countElements") != nil || elements > maxEagerElements {
 		return
 	}
-	if now, err := r.page.look(ctx, 0); err == nil && now.top == r.listed.top {
+	if now, err := r.look(ctx); err == nil && now.top == r.listed.top {
 		r.told, r.whole, r.outdated = now, now, false
 	}
 }

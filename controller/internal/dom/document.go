@@ -69,6 +69,7 @@ type document struct {
 	// editorsLinked counts the code editors that linkEditors has been given.
 	editorsLinked int
 	tracked       *trackedLines
+	clock         pageClock
 	// listed holds the refs of recent snapshots, by their options, so that the next can mark what is new.
 	listed map[action.Snapshot]map[int64]bool
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/sandboxbrowser/sandbox-browser/controller/action"
@@ -18,7 +19,7 @@ var textFieldRoles = []string{"textbox", "searchbox", "combobox", "spinbutton"}
 
 // locateNamed finds the one element whose line has a role and a name.
 func (p *Page) locateNamed(ctx context.Context, wanted action.Named) (element, error) {
-	view, err := p.look(ctx, unknownAge)
+	view, err := p.look(ctx, time.Time{})
 	if err != nil {
 		return element{}, err
 	}

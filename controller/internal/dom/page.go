@@ -38,6 +38,8 @@ type Page struct {
 	commandKey string
 	mouse      pointer
 	barrier    earlyBarrier
+	// judgedAt is when a look last told ticks from the effects of actions.
+	judgedAt time.Time
 }
 
 // New returns the Page of a tab. All pages of one browser share refs.

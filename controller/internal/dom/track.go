@@ -15,9 +15,6 @@ const (
 	fed                             // it is one of the like items that keep arriving in a list
 )
 
-// unknownAge is for a look at the page that cannot tell what an action did from what the page did by itself.
-const unknownAge = -time.Millisecond
-
 // pageView is the lean lines of a page and its frames at one time, with nothing folded. Its lines never change.
 type pageView struct {
 	top   *document
@@ -41,23 +38,39 @@ type trackedLines struct {
 type trackedState struct {
 	Restless [][2]int `json:"restless"`
 	Focus    int      `json:"focus"`
+	NowMs    float64  `json:"now"`
 }
 
-// look lists the page. age is how long ago the action began whose effects are of interest.
-func (p *Page) look(ctx context.Context, age time.Duration) (view *pageView, err error) {
-	began := time.Now().Add(-age)
+// pageClock is a document's time in its last answer, and when that answer came.
+type pageClock struct {
+	ms      float64
+	heardAt time.Time
+}
+
+// at gives the document's time at a moment, or nil if that is not known. It errs early, by as long as the answer took
+// to come. An age sent with a question would err late, by as long as a busy page keeps the question waiting.
+func (c pageClock) at(moment time.Time) *float64 {
+	if c.heardAt.IsZero() || moment.IsZero() {
+		return nil
+	}
+	return new(c.ms + moment.Sub(c.heardAt).Seconds()*1000)
+}
+
+// look lists the page. began is when the action did whose effects are of interest, or zero if that is not known.
+func (p *Page) look(ctx context.Context, began time.Time) (view *pageView, err error) {
+	if !began.IsZero() {
+		p.judgedAt = time.Now()
+	}
 	err = p.readTop(ctx, func(top *document) error {
 		view = &pageView{top: top, restless: map[*line]restlessness{}}
 		frames := 0
 		var add func(ctx context.Context, doc *document, depth, nesting int) error
 		add = func(ctx context.Context, doc *document, depth, nesting int) error {
-			if age >= 0 {
-				age = time.Since(began)
-			}
-			state, err := doc.track(ctx, age)
+			state, err := doc.track(ctx, began)
 			if err != nil {
 				return err
 			}
+			doc.clock = pageClock{state.NowMs, time.Now()}
 			view.partial = view.partial || doc.tracked.more
 			if state.Focus != 0 {
 				view.focus = element{doc: doc, ID: state.Focus}
@@ -103,7 +116,7 @@ func (p *Page) MainIsEmpty(ctx context.Context) (empty bool) {
 const maxTrackedFrames = 20
 
 // track brings d.tracked up to date.
-func (d *document) track(ctx context.Context, age time.Duration) (trackedState, error) {
+func (d *document) track(ctx context.Context, began time.Time) (trackedState, error) {
 	// If an answer is lost, the script's half has moved on alone.
 	last := d.tracked
 	d.tracked = nil
@@ -117,7 +130,7 @@ func (d *document) track(ctx context.Context, age time.Duration) (trackedState, 
 			} `json:"patches"`
 			DeadIDs []int `json:"dead"`
 		}
-		if err := d.call(ctx, &parts, "trackParts", age.Milliseconds()); err != nil {
+		if err := d.call(ctx, &parts, "trackParts", d.clock.at(began)); err != nil {
 			return trackedState{}, err
 		}
 		if parts.Patches != nil {
@@ -132,19 +145,15 @@ func (d *document) track(ctx context.Context, age time.Duration) (trackedState, 
 			return parts.trackedState, nil
 		}
 	}
-	asked := time.Now()
 	if err := d.findListeners(ctx); err != nil {
 		return trackedState{}, err
-	}
-	if age >= 0 {
-		age += time.Since(asked)
 	}
 	var all struct {
 		walkAnswer
 		trackedState
 		InFront int `json:"inFront"`
 	}
-	if err := d.read(ctx, &all, "trackAll", age.Milliseconds()); err != nil {
+	if err := d.read(ctx, &all, "trackAll", d.clock.at(began)); err != nil {
 		return trackedState{}, err
 	}
 	d.forget(all.DeadIDs)

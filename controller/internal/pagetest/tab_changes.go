@@ -35,6 +35,12 @@ func refIn(t testing.TB, result action.Result, text string) string {
 	return match[1]
 }
 
+// busyWork defines work, whose tasks keep each question over CDP waiting, as those of a heavy application do.
+const busyWork = `<script>const work = (tasks, ms) => scheduler.postTask(() => {
+	for (const end = performance.now() + ms; performance.now() < end;);
+	if (tasks > 1) work(tasks - 1, ms);
+}, {priority: 'user-blocking'})</script>`
+
 func init() {
 	registerPage("changes tell what appeared and changed and went", func(t *testing.T, b *Browser) {
 		tab := withModelDefaults(b).OpenHTML(t, `<style>#more ul { display: none } #more:hover ul { display: block }</style>
@@ -63,6 +69,30 @@ func init() {
 		mustSay(t, tab.Do(t, action.Hover{Ref: `button "More"`}), `link "Help"`)
 		mustSay(t, tab.Do(t, clickNamed(`button "Inside"`)), "Framed")
 		mustEqual(t, "for a script", b.Tab(tab.ID).Act(t, clickNamed(`button "Visit"`)).Changes, nil)
+	})
+
+	registerPage("changes wait for a timer though the page is busy", func(t *testing.T, b *Browser) {
+		tab := withModelDefaults(b).OpenHTML(t, busyWork+`<p id=said></p><button onclick="setTimeout(() => said.textContent = 'Saved', 400); work(3, 80)">Save</button>`)
+		mustSay(t, tab.Do(t, clickNamed(`button "Save"`)), "Saved")
+	})
+
+	registerPage("changes on a busy page are not taken for a ticker", func(t *testing.T, b *Browser) {
+		tab := withModelDefaults(b).OpenHTML(t, busyWork+`<p>Count: <b id=count>0</b></p><button onclick="count.textContent++; work(6, 250)">Add</button>`)
+		for _, want := range []string{"Count: 1", "Count: 2", "Count: 3", "Count: 4"} {
+			mustSay(t, tab.Do(t, clickNamed(`button "Add"`)), want)
+		}
+	})
+
+	registerPage("changes wait for a timer like the one that has just fired", func(t *testing.T, b *Browser) {
+		tab := withModelDefaults(b).OpenHTML(t, `<p>Count: <b id=count>0</b></p><button onclick="setTimeout(() => count.textContent++, 200)">Add</button>`)
+		for _, want := range []string{"Count: 1", "Count: 2", "Count: 3"} {
+			mustSay(t, tab.Do(t, clickNamed(`button "Add"`)), want)
+		}
+	})
+
+	registerPage("changes wait for the timer of a batch's earlier step", func(t *testing.T, b *Browser) {
+		tab := withModelDefaults(b).OpenHTML(t, `<p id=said></p><button onclick="setTimeout(() => said.textContent = 'Saved', 400)">Save</button><button>Idle</button>`)
+		mustSay(t, tab.Do(t, action.Batch{Actions: []action.Step{{Params: clickNamed(`button "Save"`)}, {Params: clickNamed(`button "Idle"`)}}}), "Saved")
 	})
 
 	registerPage("changes wait for the answer on a WebSocket", func(t *testing.T, b *Browser) {
@@ -110,7 +140,7 @@ func init() {
 			}, 60)</script>`)
 		plain := b.Tab(tab.ID)
 		plain.Eval(t, "ticks = 0")
-		plain.Do(t, action.Wait{Fn: "ticks > 8"})
+		plain.Do(t, action.Wait{Fn: "ticks > 16"})
 		saved := tab.Do(t, clickNamed(`button "Save"`))
 		mustSay(t, saved, "Saved", "change by themselves")
 		mustNotSay(t, saved, "Price", "Trade")
@@ -170,6 +200,16 @@ func init() {
 		tab.Do(t, clickNamed(`button "Confirm"`))
 		tab.Do(t, clickNamed(`button "Remove"`))
 		tab.Expect(t, "document.title", "front")
+	})
+
+	registerPage("a snapshot does not take the changes of actions for a ticker", func(t *testing.T, b *Browser) {
+		tab := b.OpenHTML(t, `<p>Count: <b id=count>0</b></p><button onclick="count.textContent++">Add</button>`)
+		look(t, tab, action.Snapshot{Changes: true})
+		for _, want := range []string{"Count: 1", "Count: 2", "Count: 3", "Count: 4"} {
+			tab.Do(t, clickNamed(`button "Add"`))
+			<-time.After(150 * time.Millisecond) // As between two commands.
+			look(t, tab, action.Snapshot{Changes: true}).has(t, want)
+		}
 	})
 
 	registerPage("a snapshot gives only the changes since the last", func(t *testing.T, b *Browser) {

@@ -26,8 +26,8 @@
     const delay = args[1];
     if (typeof delay === "number" && delay > 0 && delay <= LONGEST_TIMER) {
       if (timers.size >= MAX_TIMERS) timers.delete(timers.keys().next().value);
-      // One that is set as its like falls due is the next beat of something that began earlier.
-      const [time, beat] = [now(), beats.get(delay)];
+      // One that is set as its like falls due is the next beat of something that began earlier, unless input sets it.
+      const [time, beat] = [now(), window.event instanceof UIEvent ? undefined : beats.get(delay)];
       const timer = { at: beat && time >= beat.due && time < beat.due + BEAT_LAG ? beat.at : time, due: time + delay, delay };
       if (beats.size >= MAX_TIMERS) beats.clear();
       timers.set(id, timer);
@@ -50,13 +50,13 @@
     Object.assign(frames, { pending: true, last: time });
     return native();
   });
-  listen(channel + "timers", ({ detail: age }) => {
+  listen(channel + "timers", () => {
     const time = now();
+    if (frames.pending) send("timer", `${time - frames.since} 0 ${FRAME}`);
     timers.forEach(({ at, due, delay }, id) => {
       if (due <= time) timers.delete(id);
-      else if (at >= time - age) send("timer", `${delay} ${due - time}`);
+      else send("timer", `${time - at} ${delay} ${due - time}`);
     });
-    if (frames.pending && frames.since >= time - age) send("timer", `0 ${FRAME}`);
   });
 
   /** @type {Map<number, (ours: boolean) => void>} */ const waiting = new Map();

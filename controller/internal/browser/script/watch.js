@@ -15,17 +15,17 @@
   const send = (name, detail) => performance.dispatchEvent(new CustomEvent(channel + name, { detail }));
   const listen = (name, listener) => performance.addEventListener(channel + name, listener);
 
-  /** @type {{delay: number, left: number}[]} */ let timers = [];
+  /** @type {{age: number, delay: number, left: number}[]} */ let timers = [];
   listen("timer", ({ detail }) => {
-    const [delay, left] = String(detail).split(" ").map(Number);
-    if (timers.length < 200) timers.push({ delay, left });
+    const [age, delay, left] = String(detail).split(" ").map(Number);
+    if (timers.length < 200) timers.push({ age, delay, left });
   });
-  /** Lists the short timers that the page has set in the last age milliseconds, and that have yet to fire. A frame or an animation has no delay. */
-  globalThis.pendingTimers = (/** @type {number} */ age) => {
+  /** Lists the short timers of the page that have yet to fire. A frame or an animation has no delay. */
+  globalThis.pendingTimers = () => {
     timers = [];
-    send("timers", age);
+    send("timers");
     // Only a page whose changes are being told is worth the asking, which makes it work out its styles.
-    if (globalThis.animationsLeft) timers.push(...globalThis.animationsLeft().map((left) => ({ delay: 0, left })));
+    if (globalThis.animationsLeft) timers.push(...globalThis.animationsLeft().map((left) => ({ age: 0, delay: 0, left })));
     return timers;
   };
 

@@ -235,7 +235,6 @@ class Guard {
   /** @param {Element} el */
   constructor(el) {
     this.el = el;
-    this.began = performance.now();
     this.result = new Promise((resolve) => (this.decide = () => resolve(this.seen)));
     this.timer = setTimeout(() => this.end(), ABANDONED_MS);
     // The listeners stay, since each change costs the page a frame. They are added again because document.open drops them.
@@ -285,11 +284,10 @@ class Guard {
 
 /** What the last guard saw. @param {boolean} last The click event is the last of the action. */
 async function pressResult(last) {
-  const { result, began } = lastGuard;
-  const seen = await result;
+  const seen = await lastGuard.result;
   if (!last || !seen.clicked) return seen;
   await afterHandlers();
-  return { ...seen, barrier: await earlyBarrier(began) };
+  return { ...seen, barrier: await earlyBarrier() };
 }
 
 /** Scrolls an element to the middle of the view, and waits until it is still. @param {Target} target @param {boolean} ifNeeded */

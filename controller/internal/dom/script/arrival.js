@@ -64,9 +64,8 @@ function watchTimers() {
 /**
  * The answer of the barrier that follows an action (script/barrier.js of package browser), if it has nothing to wait for.
  * Given with the receipt of the last input, it saves the action a round trip.
- * @param {number} began When the action began.
  */
-const earlyBarrier = (began) => (window === top ? globalThis.barrier?.(performance.now() - began, true) : undefined);
+const earlyBarrier = () => (window === top ? globalThis.barrier?.(true) : undefined);
 
 /** Keeps an event from the page. @param {Event} event */
 function withhold(event) {

@@ -4,8 +4,6 @@
 const PULSE_LENGTH = 25;
 const LONGEST_PULSE_GAP = 3000;
 const MAX_PULSING = 2000;
-/** An action's age is older by the time that it gets here, and what the action did must not be taken for a tick. */
-const AGE_SLACK = 100;
 /** How sure it is that an element changes by itself: `restlessness` in track.go. */
 const [STIRRED, PULSING, FED] = [1, 2, 3];
 
@@ -41,9 +39,6 @@ function notePulses(records) {
     }
   }
 }
-
-/** Call it before any slow work. @param {number} age How long ago the action began. Negative if that is not known. */
-const actionStart = (age) => (age < 0 ? null : performance.now() - age - AGE_SLACK);
 
 /** The elements whose line may show el's text. @param {any} el */
 function* lineHolders(el) {

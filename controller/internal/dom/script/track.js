@@ -54,9 +54,8 @@ function observeDocument() {
 
 const holderOf = (/** @type {any} */ source) => (typeOf(source) === ELEMENT ? source : parentOf(source));
 
-/** Lists the whole document. @param {number} age See actionStart. */
-function trackAll(age) {
-  const began = actionStart(age);
+/** Lists the whole document. @param {number | null} began See judgePulses. */
+function trackAll(began) {
   if (!trackObserver) observeDocument();
   notePulses(trackObserver.takeRecords());
   const watch = (/** @type {Node} */ root) => trackObserver.observe(root, { subtree: true, childList: true, characterData: true, attributes: true, attributeOldValue: true });
@@ -81,7 +80,7 @@ function trackedState(began) {
   const restless = judgePulses(began);
   return {
     restless: restless ? tracked.holders.flatMap((el, i) => (restless(el) ? [[i, restless(el)]] : [])) : [],
-    focus: entryByNode.get(focused())?.id ?? 0, elements: tracked.elements.length,
+    focus: entryByNode.get(focused())?.id ?? 0, elements: tracked.elements.length, now: performance.now(),
   };
 }
 
@@ -102,9 +101,8 @@ function regionOf(el) {
   return region && !editorAround(el) && !region.querySelector(DIALOGS) && !(el.id && document.querySelector(`[aria-labelledby~="${CSS.escape(el.id)}"]`)) ? region : null;
 }
 
-/** Gives the lines that replace some of the controller's, in turn, or null if only trackAll can tell. @param {number} age */
-function trackParts(age) {
-  const began = actionStart(age);
+/** Gives the lines that replace some of the controller's, in turn, or null if only trackAll can tell. @param {number | null} began */
+function trackParts(began) {
   if (trackObserver) noteMutations(trackObserver.takeRecords());
   const last = tracked;
   if (!last || last.elements.some((el, i) => hasBox(el, VISIBILITY) !== last.visible[i])) return null;

@@ -134,7 +134,7 @@ class Typing extends Receipt {
     this.el = el;
     this.text = text.replace(/\r\n?/g, '\n');
     this.commits = commit;
-    this.began = last ? performance.now() : null;
+    this.isLast = last;
     this.isEditor = isEditorInput(el) || el.isContentEditable;
     const boxes = boxesFrom(el);
     const room = boxes.map((box) => Math.max(box.maxLength, 1));
@@ -287,7 +287,7 @@ class Typing extends Receipt {
       await undefined; // A framework draws in a microtask.
     }
     const value = this.value();
-    if (this.isSame(value)) return { same: true, barrier: this.began ? await earlyBarrier(this.began) : undefined };
+    if (this.isSame(value)) return { same: true, barrier: this.isLast ? await earlyBarrier() : undefined };
     nodeOf(register(this.el).id);
     return comparison(this.el, value);
   }
